@@ -1,31 +1,6 @@
-oar_sources(
-  arena.cc
-  attr_binder.cc
-  attribute.cc
-  block_report.cc
-  block_runner.cc
-  builder.cc
-  carried_variables.cc
-  compiled_model.cc
-  descs.cc
-  dims.cc
-  graph.cc
-  graph_builder.cc
-  inference.cc
-  lod.cc
-  model.cc
-  op_proto_maker.cc
-  operands.cc
-  registry.cc
-  replayer.cc
-  schedule.cc
-  scope.cc
-  scope_binding.cc
-  session.cc
-  suggest.cc
-  tensor.cc
-  tensor_array.cc
-  workspace.cc)
+oar_sources(builder.cc inspect.cc loader.cc model.cc session.cc)
 
+add_subdirectory(core)
+add_subdirectory(executor)
 add_subdirectory(formats)
-add_subdirectory(inspect)
+add_subdirectory(graph)

@@ -2,10 +2,10 @@
 
 #include <set>
 
-#include "framework/descs.h"
+#include "framework/core/proto_conversion.h"
 #include "framework/formats/files.h"
 #include "framework/formats/stored_model.h"
-#include "framework/graph_builder.h"
+#include "framework/graph/graph_builder.h"
 
 namespace oar {
 namespace {

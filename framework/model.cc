@@ -1,8 +1,8 @@
 #include "oar/model.h"
 
-#include "framework/compiled_model.h"
+#include "framework/catch_bad_alloc.h"
+#include "framework/executor/compiled_model.h"
 #include "framework/formats/files.h"
-#include "framework/guard.h"
 
 namespace oar {
 

@@ -1,9 +1,9 @@
 #include "oar/session.h"
 
-#include "framework/block_runner.h"
-#include "framework/guard.h"
-#include "framework/scope_binding.h"
-#include "framework/suggest.h"
+#include "framework/catch_bad_alloc.h"
+#include "framework/core/suggest.h"
+#include "framework/executor/block_runner.h"
+#include "framework/executor/scope_binding.h"
 
 namespace oar {
 namespace {

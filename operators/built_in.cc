@@ -1,7 +1,7 @@
 #include "operators/built_in.h"
 
-#include "framework/op_info.h"
-#include "operators/passes/passes.h"
+#include "framework/core/op_info.h"
+#include "operators/optimizer/passes.h"
 
 namespace oar {
 namespace {

@@ -12,10 +12,10 @@ set_source_files_properties(support/environment.cc
 target_link_options(oar_test_support INTERFACE LINKER:--wrap=posix_memalign LINKER:--wrap=mmap)
 
 # One program for each folder, from every *_test.cc in it.
-foreach(suite platform framework formats simd passes pir fixtures models threads ${OAR_FAMILIES})
+foreach(suite platform framework formats pir kernels optimizer fixtures models threads ${OAR_FAMILIES})
   set(folder ${suite})
-  if(suite STREQUAL formats)
-    set(folder framework/formats)
+  if(suite MATCHES "formats|pir")
+    set(folder framework/${suite})
   elseif(NOT suite MATCHES "platform|framework|models|threads")
     set(folder operators/${suite})
   endif()

@@ -4,7 +4,7 @@ target_include_directories(oar_objects SYSTEM PUBLIC ${OAR_RAPIDJSON_INCLUDE_DIR
 oar_sources(
   any_element.cc
   binary_program.cc
-  content.cc
+  file_signatures.cc
   files.cc
   find_files.cc
   io.cc
@@ -17,6 +17,7 @@ oar_sources(
   text.cc
   text_program.cc
   weights.cc)
+add_subdirectory(pir)
 
 if(OAR_SANITIZE MATCHES undefined)
   # RapidJSON 1.1 adds to a null pointer to find out that its empty stack must grow.

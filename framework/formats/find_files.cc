@@ -4,7 +4,7 @@
 #include <filesystem>
 #include <vector>
 
-#include "framework/formats/content.h"
+#include "framework/formats/file_signatures.h"
 #include "framework/formats/files.h"
 #include "framework/formats/text.h"
 #include "platform/log.h"

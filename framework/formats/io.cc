@@ -1,7 +1,7 @@
 #include "oar/io.h"
 
 #include "framework/formats/any_element.h"
-#include "framework/formats/content.h"
+#include "framework/formats/file_signatures.h"
 #include "framework/formats/files.h"
 #include "framework/formats/npy.h"
 #include "framework/formats/tensor_record.h"

@@ -1,9 +1,9 @@
 #include "framework/formats/program_file.h"
 
-#include "framework/formats/content.h"
+#include "framework/core/op_info.h"
 #include "framework/formats/file_limits.h"
+#include "framework/formats/file_signatures.h"
 #include "framework/formats/text.h"
-#include "framework/op_info.h"
 #include "proto/oar_framework.pb.h"
 
 namespace oar {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <vector>
 
-#include "framework/formats/content.h"
+#include "framework/formats/file_signatures.h"
 #include "framework/formats/find_files.h"
 #include "framework/formats/tensor_record.h"
 #include "framework/formats/text.h"

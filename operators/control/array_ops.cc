@@ -1,6 +1,6 @@
 // Tensor arrays: how a loop keeps the result of each step.
-#include "operators/common/strided_copy.h"
-#include "operators/control/control.h"
+#include "operators/control/family.h"
+#include "operators/kernels/common/strided_copy.h"
 
 namespace oar {
 namespace {

@@ -1,5 +1,5 @@
 #include "operators/built_in.h"
-#include "operators/control/control.h"
+#include "operators/control/family.h"
 
 namespace oar {
 

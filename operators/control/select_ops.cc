@@ -1,6 +1,6 @@
 // Ops that join and part the branches of a condition.
-#include "operators/common/copy_variable.h"
-#include "operators/control/control.h"
+#include "operators/control/family.h"
+#include "operators/kernels/common/copy_variable.h"
 
 namespace oar {
 namespace {

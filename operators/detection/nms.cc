@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "oar/registry.h"
-#include "operators/detection/detection.h"
+#include "operators/detection/family.h"
 #include "operators/detection/overlap.h"
 
 namespace oar {

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <span>
 
-#include "operators/detection/detection.h"
+#include "operators/detection/family.h"
 
 namespace oar {
 

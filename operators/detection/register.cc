@@ -1,5 +1,5 @@
 #include "operators/built_in.h"
-#include "operators/detection/detection.h"
+#include "operators/detection/family.h"
 
 namespace oar {
 

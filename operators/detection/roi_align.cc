@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "oar/registry.h"
-#include "operators/detection/detection.h"
+#include "operators/detection/family.h"
 
 namespace oar {
 namespace {

@@ -5,7 +5,7 @@
 #include <random>
 
 #include "oar/registry.h"
-#include "operators/fill/fill.h"
+#include "operators/fill/family.h"
 
 namespace oar {
 namespace {

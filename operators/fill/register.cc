@@ -1,5 +1,5 @@
 #include "operators/built_in.h"
-#include "operators/fill/fill.h"
+#include "operators/fill/family.h"
 
 namespace oar {
 

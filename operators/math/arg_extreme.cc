@@ -1,7 +1,7 @@
 // Where the largest or smallest element along an axis is.
 #include <limits>
 
-#include "operators/common/reduce.h"
+#include "operators/kernels/common/reduce.h"
 #include "operators/math/family.h"
 #include "operators/math/reduction.h"
 

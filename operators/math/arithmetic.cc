@@ -2,9 +2,9 @@
 
 #include <cmath>
 
-#include "operators/common/map.h"
+#include "operators/kernels/common/map.h"
+#include "operators/kernels/cpu/vector_math.h"
 #include "operators/math/numbers.h"
-#include "operators/simd/vector_math.h"
 
 namespace oar::math {
 namespace {

@@ -1,7 +1,7 @@
 // Functions of two elements of one type, over a broadcast.
 #pragma once
 
-#include "operators/common/broadcast.h"
+#include "operators/kernels/common/broadcast.h"
 
 namespace oar::math {
 

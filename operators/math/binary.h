@@ -3,7 +3,7 @@
 
 #include <string_view>
 
-#include "operators/common/broadcast.h"
+#include "operators/kernels/common/broadcast.h"
 #include "operators/math/family.h"
 
 namespace oar::math {

@@ -1,6 +1,6 @@
 #include "operators/math/cast.h"
 
-#include "operators/common/map.h"
+#include "operators/kernels/common/map.h"
 #include "operators/math/family.h"
 
 namespace oar::math {

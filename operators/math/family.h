@@ -2,7 +2,7 @@
 #pragma once
 
 #include "oar/registry.h"
-#include "operators/common/share_lod.h"
+#include "operators/kernels/common/share_lod.h"
 #include "operators/math/numbers.h"
 
 // For a Compute that serves several ops or places: they all call one copy of it.

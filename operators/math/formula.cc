@@ -3,11 +3,11 @@
 #include <cmath>
 #include <numbers>
 
-#include "operators/common/map.h"
+#include "operators/kernels/common/map.h"
+#include "operators/kernels/cpu/vector_math.h"
 #include "operators/math/numbers.h"
 #include "operators/math/special_functions.h"
 #include "operators/math/vector_kernels.h"
-#include "operators/simd/vector_math.h"
 
 namespace oar::math {
 namespace {

@@ -5,7 +5,7 @@
 #include <optional>
 
 #include "oar/device.h"
-#include "operators/simd/activation.h"
+#include "operators/kernels/cpu/activation.h"
 
 namespace oar::math {
 

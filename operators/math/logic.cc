@@ -1,7 +1,7 @@
 // Comparisons, logic and selection.
 #include <cmath>
 
-#include "operators/common/map.h"
+#include "operators/kernels/common/map.h"
 #include "operators/math/binary.h"
 #include "operators/math/cast.h"
 #include "operators/math/reduction.h"

@@ -2,7 +2,7 @@
 
 #include <limits>
 
-#include "operators/common/reduce.h"
+#include "operators/kernels/common/reduce.h"
 #include "operators/math/numbers.h"
 #include "operators/math/vector_kernels.h"
 

@@ -10,8 +10,8 @@
 #include <cmath>
 #include <limits>
 
+#include "operators/kernels/cpu/vector_math-inl.h"
 #include "operators/math/vector_kernels.h"
-#include "operators/simd/vector_math-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace oar::simd::HWY_NAMESPACE {

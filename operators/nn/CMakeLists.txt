@@ -13,6 +13,6 @@ oar_sources(
   interpolate.cc
   norm.cc
   pool.cc
-  products.cc
+  matmul.cc
   softmax.cc
-  volumes.cc)
+  conv3d.cc)

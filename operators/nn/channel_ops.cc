@@ -3,8 +3,8 @@
 #include <cmath>
 
 #include "operators/nn/channel_affine.h"
+#include "operators/nn/family.h"
 #include "operators/nn/for_each_pixel.h"
-#include "operators/nn/register.h"
 
 namespace oar {
 

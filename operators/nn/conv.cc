@@ -1,7 +1,7 @@
 #include "operators/nn/conv.h"
 
 #include "operators/nn/channel_affine.h"
-#include "operators/nn/register.h"
+#include "operators/nn/family.h"
 
 namespace oar {
 

@@ -1,6 +1,6 @@
 // Convolution as a matrix product of the filter with patches of the input, which are laid out for a
 // band of output rows at a time: one row for each channel and tap, one column for each output.
-#include "operators/common/matmul.h"
+#include "operators/kernels/common/matmul.h"
 #include "operators/nn/conv.h"
 
 namespace oar {

@@ -1,6 +1,6 @@
 #include "operators/nn/dropout.h"
 
-#include "operators/nn/register.h"
+#include "operators/nn/family.h"
 
 namespace oar {
 

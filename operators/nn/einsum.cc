@@ -2,9 +2,9 @@
 #include <bit>
 #include <cctype>
 
-#include "operators/common/matmul.h"
-#include "operators/common/strided_copy.h"
-#include "operators/nn/register.h"
+#include "operators/kernels/common/matmul.h"
+#include "operators/kernels/common/strided_copy.h"
+#include "operators/nn/family.h"
 
 namespace oar {
 namespace {

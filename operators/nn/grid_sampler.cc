@@ -1,7 +1,7 @@
 #include <cmath>
 
+#include "operators/nn/family.h"
 #include "operators/nn/for_each_pixel.h"
-#include "operators/nn/register.h"
 
 namespace oar {
 namespace {

@@ -2,11 +2,11 @@
 
 #include <cmath>
 
-#include "operators/common/reduce.h"
+#include "operators/kernels/common/reduce.h"
+#include "operators/kernels/cpu/vector_math.h"
 #include "operators/nn/channel_affine.h"
+#include "operators/nn/family.h"
 #include "operators/nn/for_each_pixel.h"
-#include "operators/nn/register.h"
-#include "operators/simd/vector_math.h"
 
 namespace oar {
 

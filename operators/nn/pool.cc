@@ -2,8 +2,8 @@
 
 #include <limits>
 
+#include "operators/nn/family.h"
 #include "operators/nn/for_each_pixel.h"
-#include "operators/nn/register.h"
 
 namespace oar {
 

@@ -1,4 +1,4 @@
-#include "operators/nn/register.h"
+#include "operators/nn/family.h"
 
 #include "operators/built_in.h"
 

@@ -1,10 +1,10 @@
 #include <cmath>
 #include <limits>
 
-#include "operators/common/reduce.h"
+#include "operators/kernels/common/reduce.h"
+#include "operators/kernels/cpu/vector_math.h"
+#include "operators/nn/family.h"
 #include "operators/nn/for_each_pixel.h"
-#include "operators/nn/register.h"
-#include "operators/simd/vector_math.h"
 
 namespace oar {
 namespace {

@@ -5,10 +5,10 @@ oar_sources(
   rearrange.cc
   recurrence_packed.cc
   register.cc
-  regroup.cc
+  lod_reset.cc
   rnn.cc
-  sequences.cc
-  tokens.cc
+  family.cc
+  ctc_align.cc
   vector_steps.cc
   DEVICE
   lookup_table.cc
@@ -17,4 +17,4 @@ oar_sources(
   recurrence.cc
   splice.cc
   weight_matrix.cc
-  windows.cc)
+  sequence_conv.cc)

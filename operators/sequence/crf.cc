@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <type_traits>
 
-#include "operators/sequence/sequences.h"
+#include "operators/sequence/family.h"
 #include "operators/sequence/vector_steps.h"
 
 namespace oar::sequence {

@@ -1,5 +1,5 @@
 // Embeddings.
-#include "operators/sequence/sequences.h"
+#include "operators/sequence/family.h"
 
 namespace oar::sequence {
 namespace {

@@ -2,8 +2,8 @@
 #include <cmath>
 #include <type_traits>
 
-#include "operators/sequence/sequences.h"
-#include "operators/simd/vector_math.h"
+#include "operators/kernels/cpu/vector_math.h"
+#include "operators/sequence/family.h"
 
 namespace oar::sequence {
 namespace {

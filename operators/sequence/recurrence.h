@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "operators/sequence/cell.h"
-#include "operators/sequence/sequences.h"
+#include "operators/sequence/family.h"
 #include "operators/sequence/weight_matrix.h"
 
 namespace oar::sequence {

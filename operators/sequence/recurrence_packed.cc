@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <array>
 
+#include "operators/kernels/cpu/panels.h"
 #include "operators/sequence/recurrence.h"
 #include "operators/sequence/vector_steps.h"
-#include "operators/simd/panels.h"
 
 namespace oar::sequence {
 namespace {

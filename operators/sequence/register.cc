@@ -1,5 +1,5 @@
 #include "operators/built_in.h"
-#include "operators/sequence/sequences.h"
+#include "operators/sequence/family.h"
 
 namespace oar {
 

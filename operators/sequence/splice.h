@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "operators/sequence/sequences.h"
+#include "operators/sequence/family.h"
 
 namespace oar::sequence {
 

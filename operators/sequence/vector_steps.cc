@@ -9,8 +9,8 @@
 
 #include <algorithm>
 
+#include "operators/kernels/cpu/vector_math-inl.h"
 #include "operators/sequence/vector_steps.h"
-#include "operators/simd/vector_math-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace oar::sequence::HWY_NAMESPACE {

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <type_traits>
 
-#include "operators/common/matmul.h"
-#include "operators/sequence/sequences.h"
+#include "operators/kernels/common/matmul.h"
+#include "operators/sequence/family.h"
 
 namespace oar::sequence {
 namespace {

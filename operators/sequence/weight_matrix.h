@@ -4,7 +4,7 @@
 #include <cstdint>
 
 #include "oar/registry.h"
-#include "operators/simd/gemm.h"
+#include "operators/kernels/cpu/gemm.h"
 
 namespace oar::sequence {
 

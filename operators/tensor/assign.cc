@@ -1,7 +1,7 @@
 // Copies of a whole variable.
 #include "oar/registry.h"
-#include "operators/common/copy_variable.h"
-#include "operators/tensor/tensor.h"
+#include "operators/kernels/common/copy_variable.h"
+#include "operators/tensor/family.h"
 
 namespace oar {
 namespace {

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "oar/registry.h"
-#include "operators/tensor/tensor.h"
+#include "operators/tensor/family.h"
 
 namespace oar {
 namespace {

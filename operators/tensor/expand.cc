@@ -4,8 +4,8 @@
 #include <vector>
 
 #include "oar/registry.h"
-#include "operators/common/broadcast.h"
-#include "operators/tensor/tensor.h"
+#include "operators/kernels/common/broadcast.h"
+#include "operators/tensor/family.h"
 
 namespace oar {
 namespace {

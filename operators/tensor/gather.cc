@@ -2,8 +2,8 @@
 #include <algorithm>
 
 #include "oar/registry.h"
+#include "operators/tensor/family.h"
 #include "operators/tensor/indexing.h"
-#include "operators/tensor/tensor.h"
 
 namespace oar {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "operators/common/word.h"
+#include "operators/kernels/common/word.h"
 #include "operators/tensor/for_each.h"
 
 namespace oar {

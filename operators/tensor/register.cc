@@ -1,5 +1,5 @@
 #include "operators/built_in.h"
-#include "operators/tensor/tensor.h"
+#include "operators/tensor/family.h"
 
 namespace oar {
 

@@ -1,6 +1,6 @@
 // Ops that change a tensor's dims and leave its elements where they are.
 #include "oar/registry.h"
-#include "operators/tensor/tensor.h"
+#include "operators/tensor/family.h"
 
 namespace oar {
 namespace {

@@ -6,9 +6,9 @@
 #include <utility>
 
 #include "oar/registry.h"
-#include "operators/common/broadcast.h"
+#include "operators/kernels/common/broadcast.h"
+#include "operators/tensor/family.h"
 #include "operators/tensor/indexing.h"
-#include "operators/tensor/tensor.h"
 
 namespace oar {
 namespace {

@@ -4,8 +4,8 @@
 #include <vector>
 
 #include "oar/registry.h"
+#include "operators/tensor/family.h"
 #include "operators/tensor/slicing.h"
-#include "operators/tensor/tensor.h"
 
 namespace oar {
 namespace {

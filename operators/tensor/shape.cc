@@ -2,7 +2,7 @@
 #include <algorithm>
 
 #include "oar/registry.h"
-#include "operators/tensor/tensor.h"
+#include "operators/tensor/family.h"
 
 namespace oar {
 namespace {

@@ -1,7 +1,7 @@
 // Ops that take a box out of a tensor.
 #include "oar/registry.h"
+#include "operators/tensor/family.h"
 #include "operators/tensor/slicing.h"
-#include "operators/tensor/tensor.h"
 
 namespace oar {
 namespace {

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "oar/operands.h"
-#include "operators/tensor/tensor.h"
+#include "operators/tensor/family.h"
 
 namespace oar {
 

@@ -3,7 +3,7 @@
 
 #include <random>
 
-#include "framework/arena.h"
+#include "framework/executor/arena.h"
 #include "tests/support/environment.h"
 #include "tests/support/op_tester.h"
 #include "tests/support/test_program.h"

@@ -2,7 +2,7 @@
 
 #include <gmock/gmock.h>
 
-#include "framework/descs.h"
+#include "framework/core/proto_conversion.h"
 #include "tests/support/op_tester.h"
 #include "tests/support/test_program.h"
 

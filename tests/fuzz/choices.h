@@ -4,7 +4,7 @@
 #include <random>
 #include <string_view>
 
-#include "framework/op_info.h"
+#include "framework/core/op_info.h"
 #include "oar/tensor.h"
 
 namespace oar::fuzzing {

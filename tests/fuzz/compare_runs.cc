@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <cmath>
 
+#include "framework/core/op_info.h"
 #include "framework/formats/any_element.h"
 #include "framework/formats/stored_model.h"
-#include "framework/op_info.h"
 #include "proto/oar_framework.pb.h"
 #include "tests/fuzz/fuzzing.h"
 

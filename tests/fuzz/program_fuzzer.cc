@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cctype>
 
-#include "framework/descs.h"
-#include "framework/formats/content.h"
+#include "framework/core/proto_conversion.h"
+#include "framework/formats/file_signatures.h"
 #include "framework/formats/stored_model.h"
 #include "tests/fuzz/choices.h"
 #include "tests/fuzz/compare_runs.h"

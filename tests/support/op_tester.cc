@@ -5,7 +5,7 @@
 #include <cmath>
 #include <random>
 
-#include "framework/op_info.h"
+#include "framework/core/op_info.h"
 #include "platform/cpu_info.h"
 #include "tests/support/environment.h"
 #include "tests/support/test_program.h"

@@ -1,6 +1,6 @@
 #include "tests/support/test_program.h"
 
-#include "framework/descs.h"
+#include "framework/core/proto_conversion.h"
 #include "framework/formats/stored_model.h"
 
 namespace oar::testing {

@@ -1,9 +1,9 @@
 #include <random>
 
+#include "framework/core/op_info.h"
 #include "framework/formats/file_limits.h"
 #include "framework/formats/stored_model.h"
 #include "framework/formats/wire.h"
-#include "framework/op_info.h"
 #include "proto/oar_framework.pb.h"
 #include "tests/framework/formats/formats_testing.h"
 

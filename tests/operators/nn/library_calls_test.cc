@@ -6,7 +6,7 @@
 #include <optional>
 #include <utility>
 
-#include "operators/common/matmul.h"
+#include "operators/kernels/common/matmul.h"
 #include "operators/nn/conv.h"
 #include "platform/cuda/stream.h"
 #include "tests/support/emulated_libraries.h"

@@ -1,5 +1,5 @@
 // The strided copy, and the ops' fast paths around it, against plain loops.
-#include "operators/common/strided_copy.h"
+#include "operators/kernels/common/strided_copy.h"
 
 #include <gtest/gtest.h>
 

@@ -1,0 +1,13 @@
+oar_sources(
+  attr_binder.cc
+  attribute.cc
+  dims.cc
+  lod.cc
+  op_proto_maker.cc
+  operands.cc
+  proto_conversion.cc
+  registry.cc
+  scope.cc
+  suggest.cc
+  tensor.cc
+  tensor_array.cc)

@@ -1,0 +1,135 @@
+#include "oar/registry.h"
+
+#include <dlfcn.h>
+
+#include "framework/core/attr_binder.h"
+#include "framework/core/op_info.h"
+#include "framework/core/type_erased.h"
+#include "platform/cuda/stream.h"
+
+namespace oar {
+
+const OpSchema& OpInfo::schema() const {
+  if (made_.load(std::memory_order_acquire)) return schema_;
+  const std::lock_guard lock(making_);
+  if (made_) return schema_;
+  const Object prototype(functions.lifecycle);
+  schema_ = {.prototype = static_cast<const std::byte*>(prototype.get()),
+             .prototype_size = functions.lifecycle->size};
+  OpProtoMaker maker(schema_);
+  functions.make(prototype.get(), maker);
+  for (size_t i = 0; i < schema_.attrs.size(); ++i) {
+    const AttrSchema& attr = schema_.attrs[i];
+    if (!AttrBinder::TakesTensors(attr) || IndexOf(schema_.inputs, attr.name) != kNoSlot) continue;
+    schema_.inputs.push_back({.name = attr.name,
+                              .is_list = attr.kind == AttrKind::kIntList,
+                              .optional = true,
+                              .access = Access::kDecidesShape,
+                              .attr = static_cast<int>(i)});
+  }
+  schema_.prototype = nullptr;
+  made_.store(true, std::memory_order_release);
+  return schema_;
+}
+
+const KernelInfo* OpInfo::FindKernel(PlaceKind place, DataType dtype) const {
+  const KernelInfo* fallback = nullptr;
+  for (const KernelInfo& kernel : kernels) {
+    if (kernel.place != place) continue;
+    if (kernel.dtype == dtype) return &kernel;
+    if (kernel.dtype == DataType::kUndefined || (dtype == DataType::kUndefined && !fallback)) {
+      fallback = &kernel;
+    }
+  }
+  return fallback;
+}
+
+const KernelInfo& OpInfo::Kernel(PlaceKind place, DataType dtype) const {
+  if (const KernelInfo* kernel = FindKernel(place, dtype)) return *kernel;
+  std::string existing;
+  for (const PlaceKind kind : {PlaceKind::kCpu, PlaceKind::kCuda}) {
+    std::string dtypes;
+    for (const KernelInfo& kernel : kernels) {
+      if (kernel.place != kind) continue;
+      dtypes += dtypes.empty() ? "" : ", ";
+      dtypes += kernel.dtype == DataType::kUndefined ? "any dtype" : ToString(kernel.dtype);
+    }
+    if (!dtypes.empty())
+      existing += StrCat(existing.empty() ? "" : " and ", kind, " (", dtypes, ")");
+  }
+  Fail(ErrorCode::kUnsupported, type, " has no ", place, " kernel for ", dtype,
+       "; it has kernels for ", existing.empty() ? "nothing" : existing);
+}
+
+void internal::AddKernel(OpInfo& op, PlaceKind place, DataType dtype,
+                         const KernelFunctions& kernel) {
+  if (place == PlaceKind::kCuda && ActiveCudaStreamFactory() == nullptr) return;
+  for (const KernelInfo& other : op.kernels) {
+    OAR_ENFORCE(other.place != place || other.dtype != dtype, op.type, " already has a ", place,
+                " kernel for ", dtype);
+  }
+  op.kernels.push_back({place, dtype, kernel});
+}
+
+const OpInfo* RegistryContents::Find(std::string_view type) const {
+  const auto found = ops.find(type);
+  return found == ops.end() ? nullptr : found->second.get();
+}
+
+Registry::Registry() : contents_(std::make_unique<RegistryContents>()) {}
+
+Registry::Registry(const Registry& other)
+    : contents_(std::make_unique<RegistryContents>(*other.contents_)) {}
+
+Registry& Registry::operator=(const Registry& other) {
+  if (this != &other) *contents_ = *other.contents_;
+  return *this;
+}
+
+Registry::~Registry() = default;
+
+OpInfo& Registry::Add(std::string_view type, const internal::OpFunctions& functions) {
+  const auto [entry, added] = contents_->ops.emplace(type, std::make_shared<OpInfo>());
+  OAR_ENFORCE(added, "the operator '", type, "' is already registered");
+  entry->second->type = type;
+  entry->second->functions = functions;
+  return *entry->second;
+}
+
+void Registry::LoadPlugin(const std::string& path) {
+  // Without a slash, dlopen would search the system's folders and not this one. Binding lazily
+  // lets a plug-in for another version load far enough to say so.
+  const std::string file = path.find('/') == std::string::npos ? "./" + path : path;
+  void* library = dlopen(file.c_str(), RTLD_LAZY | RTLD_LOCAL);
+  if (library == nullptr) {
+    Fail(ErrorCode::kBadFile, "cannot load the plug-in ", path, ": ", dlerror());  // NOLINT
+  }
+  const auto* version = static_cast<const int*>(dlsym(library, "oar_plugin_version"));
+  const auto add_ops = reinterpret_cast<void (*)(Registry&)>(dlsym(library, "oar_plugin_register"));
+  if (version == nullptr || add_ops == nullptr) {
+    Fail(ErrorCode::kBadFile, path, " is not an oar plug-in: it does not use OAR_PLUGIN");
+  }
+  if (version[0] != OAR_VERSION_MAJOR || version[1] != OAR_VERSION_MINOR) {
+    Fail(ErrorCode::kUnsupported, "the plug-in ", path, " was built for oar version ", version[0],
+         '.', version[1], ", but this is version ", Version(), "; build it again");
+  }
+  Registry extended = *this;
+  try {
+    add_ops(extended);
+    for (const auto& [type, op] : extended.contents_->ops) {
+      if (contents_->Find(type) == nullptr) op->schema();
+    }
+  } catch (const Error& error) {
+    Fail(error.code(), "the plug-in ", path, ": ", error.what());
+  }
+  contents_.swap(extended.contents_);
+}
+
+std::vector<std::string> Registry::types() const {
+  std::vector<std::string> types;
+  types.reserve(contents_->ops.size());
+  for (const auto& [type, op] : contents_->ops) types.push_back(type);
+  return types;
+}
+
+}  // namespace oar

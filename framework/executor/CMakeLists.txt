@@ -1,0 +1,9 @@
+oar_sources(
+  arena.cc
+  block_report.cc
+  block_runner.cc
+  carried_variables.cc
+  cuda_graph_runner.cc
+  schedule.cc
+  scope_binding.cc
+  workspace.cc)

@@ -1,0 +1,67 @@
+// The executor: one block's steps in one session, and the memory they work in.
+#pragma once
+
+#include <array>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "framework/executor/carried_variables.h"
+#include "framework/executor/cuda_graph_runner.h"
+#include "framework/executor/workspace.h"
+
+namespace oar {
+
+class BlockRunner {
+ public:
+  // `owner` is the node whose body this is, or null for the main block.
+  BlockRunner(const CompiledModel& model, const Node* owner, Workspace& workspace);
+  BlockRunner(const BlockRunner&) = delete;
+  BlockRunner& operator=(const BlockRunner&) = delete;
+  ~BlockRunner();
+
+  // Plans first, if anything that the block reads has changed shape.
+  void Run();
+
+  void DescribePlan(int depth, std::string& text) const;
+
+ private:
+  // A node with its own copies of the op and the kernel, bound to the session's values.
+  struct Step : Schedule::Step {
+    Workspace* workspace;
+    Object op;
+    bool is_pure;
+    const Var* key;  // Whose dtype picks the kernel.
+    const KernelInfo* kernel;
+    DataType kernel_dtype;
+    Object kernel_state;
+    std::unique_ptr<BlockRunner> body;
+
+    void Infer();
+    void ChooseKernel();
+    bool HasWork() const;
+    void InferAndCompute();
+    Call AsCall(int index);
+  };
+
+  void Plan();
+  void LayOutArena();
+  void RunWatched(const Call& call);
+  std::string DescribeStep(const Step& step) const;
+
+  const Block& block_;
+  const Schedule& schedule_;
+  Workspace& workspace_;
+  std::vector<Step> steps_;
+  CarriedVariables carried_;
+
+  uint64_t planned_for_ = 0;  // The sum of the captures' versions, plus one.
+  std::vector<Call> calls_;
+  std::unique_ptr<Replayer> replayer_;
+  std::vector<ArenaLayout::Size> sizes_;
+  ArenaLayout layout_;
+  std::array<Buffer, 2> arenas_;  // By place.
+  std::vector<Buffer> buffers_;
+};
+
+}  // namespace oar

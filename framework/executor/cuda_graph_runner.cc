@@ -1,0 +1,52 @@
+#include "framework/executor/cuda_graph_runner.h"
+
+#include "platform/allocator.h"
+
+namespace oar {
+
+void Replayer::Forget() {
+  stretches_.clear();
+  watched_ = recorded_ = false;
+}
+
+void Replayer::Run(std::span<Call> calls, const Call*& current) {
+  const auto drop_if_moved = [&] {
+    const size_t allocated = device_.allocator()->used();
+    if (allocated == allocated_) return;
+    allocated_ = allocated;
+    stretches_.clear();
+    recorded_ = false;
+  };
+  drop_if_moved();
+  if (watched_ && !recorded_) Record(calls, current);
+  size_t next = 0;
+  for (size_t i = 0; i < calls.size();) {
+    current = &calls[i];
+    if (next < stretches_.size() && stretches_[next].begin == i) {
+      stretches_[next].recording->Replay();
+      i = stretches_[next++].end;
+      continue;
+    }
+    const int64_t contacts = device_.stream().host_contacts;
+    calls[i]();
+    if (device_.stream().host_contacts != contacts) calls[i].is_steady = false;
+    drop_if_moved();
+    ++i;
+  }
+  watched_ = true;
+}
+
+void Replayer::Record(std::span<Call> calls, const Call*& current) {
+  constexpr size_t kShortest = 3;  // Below this, launching one by one is as quick.
+  recorded_ = true;
+  for (size_t begin = 0, end = 0; begin < calls.size(); begin = ++end) {
+    while (end < calls.size() && calls[end].is_steady) ++end;
+    if (end - begin < kShortest) continue;
+    stretches_.push_back({begin, end, device_.stream().Record([&] {
+                            for (const Call& call : calls.subspan(begin, end - begin))
+                              (*(current = &call))();
+                          })});
+  }
+}
+
+}  // namespace oar

@@ -1,0 +1,40 @@
+// A session's hold on the variables that it shares with others through a Scope.
+#pragma once
+
+#include "framework/core/scope_contents.h"
+#include "framework/executor/workspace.h"
+
+namespace oar {
+
+// A run reads the scope in place, and writes beside it; Commit then swaps the results in.
+class ScopeBinding {
+ public:
+  // Gives the scope the stored weights that it lacks.
+  ScopeBinding(const CompiledModel& model, std::shared_ptr<ScopeContents> scope,
+               Workspace& workspace);
+
+  // For std::lock_guard: all the variables, for the length of a run.
+  void lock();
+  void unlock();
+
+  void Load();
+  // Changes every variable that the program writes or, if it throws, none.
+  void Commit();
+  // Whether `data` is the memory of one of the variables.
+  bool Holds(const void* data) const;
+
+ private:
+  struct Entry {
+    const Var* initial;
+    const Var* result;  // Null if it is only read.
+    ScopeContents::Variable* variable;
+    Buffer next;
+    LoD next_lod;
+  };
+
+  std::shared_ptr<ScopeContents> scope_;
+  Workspace& workspace_;
+  std::vector<Entry> entries_;  // By name.
+};
+
+}  // namespace oar

@@ -1,0 +1,61 @@
+#include "framework/executor/workspace.h"
+
+#include "platform/allocator.h"
+#include "platform/log.h"
+
+namespace oar {
+
+Workspace::Workspace(const CompiledModel& model, int threads)
+    : cpu_(threads, NewHostAllocator(model.max_memory, model.host_bytes)), cuda_(model.OpenGpu()) {
+  values_.reserve(model.graph.vars.size());
+  for (const Var& var : model.graph.vars) {
+    internal::Value& value = values_.emplace_back(var);
+    value.version = 1;
+    value.lod = var.is_constant ? var.lod : nullptr;
+    if (var.is_array) value.array = &arrays_.emplace_back(device(var.place).allocator());
+  }
+}
+
+void Workspace::CopyBytes(void* to, PlaceKind to_place, const void* from, PlaceKind from_place,
+                          size_t bytes) {
+  if (to_place == from_place) {
+    device(to_place).Copy(to, from, bytes);
+  } else if (to_place == PlaceKind::kCuda) {
+    cuda_->Upload(to, from, bytes);
+  } else {
+    cuda_->Download(to, from, bytes);
+  }
+}
+
+void Workspace::Describe(internal::Value& value, DataType dtype, const Dims& dims, const LoD& lod) {
+  if (value.is_set && value.lod == &value.own_lod && value.dtype == dtype && value.dims == dims &&
+      (lod.empty() ? value.own_lod.empty() : value.own_lod == lod)) {
+    return;
+  }
+  ++value.version;
+  value.is_set = false;
+  value.own_lod = lod;
+  value.lod = &value.own_lod;
+  value.dtype = dtype;
+  value.dims = dims;
+  value.numel = dims.numel();
+  value.is_set = true;
+}
+
+void Workspace::BeginRun(const RunOptions& options) {
+  OAR_ENFORCE(options.timeout.count() >= 0, "the timeout is ", options.timeout.count(),
+              " s, but must not be negative");
+  options_ = &options;
+  is_watched_ = options.observer || options.timeout.count() > 0 || IsLogged(LogLevel::kStep);
+  if (is_watched_) start_ = std::chrono::steady_clock::now();
+  cancelled_ = false;
+}
+
+void Workspace::CheckDeadline() const {
+  const auto timeout = options_->timeout;
+  if (timeout.count() > 0 && std::chrono::steady_clock::now() - start_ > timeout) {
+    Fail(ErrorCode::kCancelled, "the run passed its timeout of ", timeout.count(), " s");
+  }
+}
+
+}  // namespace oar

@@ -1,0 +1,172 @@
+#include "framework/formats/pir/translator.h"
+
+#include "framework/core/op_info.h"
+#include "framework/formats/text.h"
+#include "operators/built_in.h"
+
+namespace oar {
+namespace pir {
+namespace {
+
+// A real program spends less than a tenth of its size.
+constexpr size_t kBudgetPerByte = 2;
+
+void FindOverwritten(const Block& block, std::set<ValueId>& ids) {
+  for (const Op& op : block.ops) {
+    const Rule* rule = FindRule(op.name);
+    if (rule != nullptr && rule->overwritten && *rule->overwritten < op.operands.size()) {
+      ids.insert(op.operands[*rule->overwritten]);
+    }
+    for (const Block& region : op.regions) FindOverwritten(region, ids);
+  }
+}
+
+std::set<ValueId> Overwritten(const Block& top) {
+  std::set<ValueId> ids;
+  FindOverwritten(top, ids);
+  return ids;
+}
+
+template <class Map>
+void Rename(Map& map, const std::string& from, std::string_view to) {
+  auto entry = map.extract(from);
+  if (entry.empty()) return;
+  entry.key() = to;
+  map.insert(std::move(entry));
+}
+
+void Edit(std::string_view edit, LegacyOp& op) {
+  const size_t sign = edit.find_first_of("->=");
+  const std::string before(edit.substr(0, sign));
+  const std::string after(edit.substr(sign + 1));
+  if (edit[sign] == '-') {
+    op.attrs.erase(after);
+  } else if (edit[sign] == '=') {
+    op.attrs[before] = Number::Parse(after);
+  } else {
+    Rename(op.attrs, before, after);
+    Rename(op.attrs_from_variables, before, after);
+  }
+}
+
+// Older files hold as attributes some of what later became operands.
+bool MayBeMissing(std::string_view operand, const Op& op) {
+  return operand == "-" || (operand.starts_with('@') && op.attrs.contains(operand.substr(1)));
+}
+
+// An operand past the declared slots gets one that the op will refuse.
+std::string SlotAt(const std::vector<SlotSchema>* slots, size_t position) {
+  const bool declared =
+      slots != nullptr && position < slots->size() && (*slots)[position].attr == kNoSlot;
+  return declared ? (*slots)[position].name : StrCat(position);
+}
+
+}  // namespace
+
+void ExpectCount(size_t count, size_t wanted, std::string_view what) {
+  OAR_ENFORCE(count == wanted, "it must have ", wanted, ' ', what, "(s), not ", count);
+}
+
+Translator::Translator(const Block& top, size_t budget, const Registry& registry,
+                       proto::ProgramDesc& program)
+    : registry_(registry), writer_(program), values_(writer_, Overwritten(top), budget) {}
+
+void Translator::Translate(std::span<const Op> ops) {
+  for (size_t i = 0; i < ops.size(); ++i) {
+    try {
+      Translate(ops[i]);
+    } catch (const Error& error) {
+      Fail(error.code(), "op ", i, " (", Quote(ops[i].name), "): ", error.what());
+    }
+  }
+}
+
+void Translator::Translate(const Op& op) {
+  if (const Special special = FindSpecial(op.name)) return (this->*special)(op);
+  if (const Rule* rule = FindRule(op.name)) return ByRule(op, *rule);
+  ByPosition(op);
+}
+
+void Translator::ByRule(const Op& op, const Rule& rule) {
+  size_t wanted = rule.operands.size();
+  const size_t needed = std::max(op.operands.size(), rule.overwritten ? *rule.overwritten + 1 : 0);
+  while (wanted > needed && MayBeMissing(rule.operands[wanted - 1], op)) --wanted;
+  ExpectCount(op.operands.size(), wanted, "operand");
+
+  LegacyOp legacy{.type = rule.legacy, .attrs = op.attrs};
+  for (size_t i = 0; i < op.operands.size(); ++i) {
+    AddOperand(op.operands[i], rule.operands[i], legacy);
+  }
+  for (const std::string_view edit : rule.edits) Edit(edit, legacy);
+  for (size_t i = 0; i < op.results.size(); ++i) {
+    // Later ops may read either id, even in a loop's next pass, so both are one variable.
+    const bool in_place = i == 0 && rule.overwritten;
+    Value& result = in_place ? Operand(op, *rule.overwritten) : values_.Define(op.results[i]);
+    if (in_place) values_.Bind(op.results[i].id, result);
+    if (i >= rule.results.size() || rule.results[i] == "-") continue;
+    values_.AppendVariables(result, legacy.outputs[std::string(rule.results[i])]);
+  }
+  Append(legacy);
+}
+
+void Translator::AddOperand(ValueId id, std::string_view word, LegacyOp& legacy) {
+  if (id == kNoValue || word == "-") return;
+  Value& value = values_.Find(id);
+  if (!word.starts_with('@')) return values_.AppendVariables(value, legacy.inputs[StrCat(word)]);
+  const std::string name(word.substr(1));
+  if (std::optional<Attribute> constant = values_.Constant(value)) {
+    legacy.attrs[name] = *std::move(constant);
+  } else {
+    values_.AppendVariables(value, legacy.attrs_from_variables[name]);
+  }
+}
+
+// The op keeps its dialect, lest a legacy op of the same name but another meaning run in its
+// place. A custom op does not, and so finds the plug-in that serves it in older programs too.
+void Translator::ByPosition(const Op& op) {
+  constexpr std::string_view kCustom = "custom_op.";
+  LegacyOp legacy{.type = op.name.substr(op.name.starts_with(kCustom) ? kCustom.size() : 0),
+                  .attrs = op.attrs};
+  OAR_ENFORCE(op.name.find('.') != std::string::npos, "its name has no dialect");
+  const OpInfo* info = registry_.contents().Find(legacy.type);
+  for (size_t i = 0; i < op.operands.size(); ++i) {
+    if (op.operands[i] == kNoValue) continue;
+    const std::string slot = SlotAt(info != nullptr ? &info->schema().inputs : nullptr, i);
+    values_.AppendVariables(Operand(op, i), legacy.inputs[slot]);
+  }
+  for (size_t i = 0; i < op.results.size(); ++i) {
+    const std::string slot = SlotAt(info != nullptr ? &info->schema().outputs : nullptr, i);
+    values_.AppendVariables(values_.Define(op.results[i]), legacy.outputs[slot]);
+  }
+  Append(legacy);
+}
+
+Value& Translator::Apply(const char* legacy, std::initializer_list<Value*> inputs, const Type& type,
+                         Attributes attrs) {
+  LegacyOp op{.type = legacy, .attrs = std::move(attrs)};
+  for (Value* input : inputs) {
+    const char* slot = op.inputs.empty() ? "X" : "Y";
+    op.inputs[slot] = {values_.Variable(*input)};
+  }
+  Value& out = values_.NewTemporary(type);
+  op.outputs["Out"] = {values_.Variable(out)};
+  Append(op);
+  return out;
+}
+
+void Translator::Assign(Value& from, Value& to) {
+  if (&from == &to) return;
+  Append({"assign", {{"X", {values_.Variable(from)}}}, {{"Out", {values_.Variable(to)}}}});
+}
+
+}  // namespace pir
+
+void RegisterPirTranslator(Registry& registry) {
+  registry.contents().translate_pir = [](std::string_view json, const Registry& ops,
+                                         proto::ProgramDesc& program) {
+    const pir::Block top = pir::ReadProgram(json);
+    pir::Translator(top, json.size() * pir::kBudgetPerByte, ops, program).Translate(top.ops);
+  };
+}
+
+}  // namespace oar

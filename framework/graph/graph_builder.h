@@ -1,0 +1,18 @@
+// From a ProgramDesc, whose ops overwrite variables, to a Graph in single assignment.
+#pragma once
+
+#include "framework/graph/graph.h"
+
+namespace oar {
+
+inline constexpr int kMaxBlockDepth = 64;
+
+// Throws for an op that passes emit: its kernel relies on what they have checked.
+void RefuseInternalOp(std::string_view type);
+
+// Fills an empty graph. What is wrong with one op is left in its Node::problem, so that it counts
+// only if a result needs the op; a fault of the inputs or results throws. Nothing is inferred yet.
+void BuildGraph(const proto::ProgramDesc& program, const std::vector<std::string>& fetch,
+                Graph& graph);
+
+}  // namespace oar

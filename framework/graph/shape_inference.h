@@ -1,0 +1,31 @@
+// Binding a node's op and running its InferShape, for the graph and for sessions alike.
+#pragma once
+
+#include "framework/graph/graph.h"
+
+namespace oar {
+
+// Where a node's variables are: in a session's table by id or, for null, in the graph itself.
+inline internal::Value& ValueOf(Var* var, internal::Value* table) {
+  return table != nullptr ? table[var->id] : *var;
+}
+
+// Points the slots of `op`, which is of the node's type, at the node's variables.
+void BindSlots(const Node& node, void* op, internal::Value* table);
+// Has a bound op describe its outputs afresh.
+void CallInferShape(const Node& node, void* op, internal::Value* table);
+
+// Checks a node, binds `node.op`, and works out what can be known of its outputs before a run.
+// Call it again after changing a node or its inputs. It throws, with the node's context, for a
+// fault that every run would meet; others are left to the run. The outputs are usable either way.
+void Infer(Node& node);
+
+// The outputs, in slot order, of an inferred node whose inputs are all constants.
+std::vector<Tensor> Evaluate(Node& node, CpuDevice& device);
+
+// `error`, with the node's block, index and type before it and its variables after it.
+Error InContext(const Error& error, const Node& node, internal::Value* table = nullptr);
+// As in "'x' float32 [2, 3] lod [[0, 2]]".
+std::string Describe(const internal::Value& value);
+
+}  // namespace oar

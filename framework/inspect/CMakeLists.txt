@@ -1,1 +1,0 @@
-oar_sources(inspect.cc)

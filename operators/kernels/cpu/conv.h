@@ -1,0 +1,76 @@
+// Convolutions of NHWC images. Filters are packed once, and are immutable and cheap to copy.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "oar/device.h"
+#include "operators/kernels/cpu/gemm.h"
+#include "operators/kernels/cpu/image.h"
+
+namespace oar::simd {
+
+// How a filter moves along one axis.
+struct FilterAxis {
+  int64_t extent() const { return (size - 1) * dilation + 1; }
+
+  int64_t size = 1;
+  int64_t stride = 1;
+  int64_t dilation = 1;
+};
+
+// All at least 1. The channel counts cover all groups.
+struct FilterShape {
+  int64_t inputs = 1;
+  int64_t outputs = 1;
+  FilterAxis y;
+  FilterAxis x;
+  int64_t groups = 1;
+};
+
+// One run. The output's size settles the padding below and to the right. The epilogue's residual
+// must not be the output.
+struct ConvArgs {
+  ConstImages in;
+  Images out;
+  int64_t pad_top = 0;
+  int64_t pad_left = 0;
+  Epilogue epilogue;
+  bool planar_input = false;  // `in` is NCHW. Not for depthwise or transposed filters.
+};
+
+class ConvFilter {
+ public:
+  ConvFilter() = default;
+  // `weights` is [outputs, inputs / groups, height, width].
+  ConvFilter(const float* weights, const FilterShape& shape);
+
+  void Run(CpuDevice& device, const ConvArgs& args) const;
+
+ private:
+  FilterShape shape_;
+  PackedFloats depthwise_;              // [height, width, channels], if the filter is depthwise.
+  std::vector<PackedMatrix> direct_;    // Otherwise, one for each group.
+  std::vector<PackedMatrix> winograd_;  // Empty where Winograd's method never pays.
+};
+
+// With one group. The padding is cut from the output, and there is no residual.
+class TransposedConvFilter {
+ public:
+  TransposedConvFilter() = default;
+  // `weights` is [inputs, outputs, height, width].
+  TransposedConvFilter(const float* weights, const FilterShape& shape);
+
+  void Run(CpuDevice& device, const ConvArgs& args) const;
+
+ private:
+  void RunTiled(CpuDevice& device, const ConvArgs& args) const;
+  void RunNarrowTiles(CpuDevice& device, const ConvArgs& args) const;
+  void RunOverlapping(CpuDevice& device, const ConvArgs& args) const;
+
+  FilterShape shape_;
+  std::vector<PackedMatrix> lines_;  // For each line of the filter, inputs by (width, outputs).
+  PackedMatrix whole_;               // All lines side by side, if together they fit one vector.
+};
+
+}  // namespace oar::simd

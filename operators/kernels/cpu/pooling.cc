@@ -1,0 +1,148 @@
+#include "platform/simd.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "operators/kernels/cpu/pooling.cc"
+#include <hwy/foreach_target.h>
+
+#include <hwy/highway.h>
+
+#include "operators/kernels/cpu/arithmetic.h"
+#include "operators/kernels/cpu/pooling.h"
+#include "operators/kernels/cpu/vector_math-inl.h"
+#include "operators/kernels/cpu/vector_math.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace oar::simd::HWY_NAMESPACE {
+namespace {
+
+template <bool kMax>
+HWY_INLINE Vec Fold(Vec so_far, Vec value) {
+  return kMax ? AtLeast(so_far, value) : hn::Add(so_far, value);
+}
+
+// out[i] = fold(in[i], in[i + stride], ...) * factor, over `count` inputs. Four vectors go together
+// while they fit, so that their chains of additions overlap.
+template <bool kMax>
+HWY_INLINE void FoldArrays(const float* in, int64_t stride, int64_t count, float factor, float* out,
+                           int64_t size) {
+  const Vec start = Splat(kMax ? std::numeric_limits<float>::lowest() : 0);
+  const int64_t end = count * stride;
+  for (; size >= 5 * kLanes || size == 4 * kLanes; size -= 4 * kLanes) {
+    Vec folded[4] = {start, start, start, start};
+    for (int64_t at = 0; at < end; at += stride) {
+      OAR_UNROLL
+      for (int v = 0; v < 4; ++v) folded[v] = Fold<kMax>(folded[v], Load(in + at + v * kLanes));
+    }
+    OAR_UNROLL
+    for (int v = 0; v < 4; ++v) Store(hn::Mul(folded[v], Splat(factor)), out + v * kLanes);
+    in += 4 * kLanes;
+    out += 4 * kLanes;
+  }
+  if (size == 0) return;
+  MapVectors(out, size, [&](int64_t i, int64_t lanes) OAR_VECTOR_LAMBDA {
+    Vec folded = start;
+    for (int64_t at = i; at < i + end; at += stride) {
+      folded = Fold<kMax>(folded, LoadUpTo(in + at, lanes));
+    }
+    return hn::Mul(folded, Splat(factor));
+  });
+}
+
+// Folds the input lines into `line`, and then its columns into the output.
+template <bool kMax>
+void PoolLine(const ConstImages& in, int64_t image, const PoolRange& y, const PoolRange* columns,
+              float* line, float* out, int64_t width) {
+  const int64_t channels = in.channels;
+  FoldArrays<kMax>(in.Line(image, y.begin), in.line_size(), y.end - y.begin, 1, line,
+                   in.line_size());
+  for (const PoolRange& x : std::span(columns, width)) {
+    const float factor = kMax ? 1 : 1 / static_cast<float>(y.divisor * x.divisor);
+    FoldArrays<kMax>(line + x.begin * channels, channels, x.end - x.begin, factor, out, channels);
+    out += channels;
+  }
+}
+
+constexpr auto& kMaxPoolLine = PoolLine<true>;
+constexpr auto& kAveragePoolLine = PoolLine<false>;
+
+// Several pixels of few channels are first summed as one of many.
+void SumPixels(const float* in, int64_t pixels, int64_t channels, float factor, float* out) {
+  constexpr int64_t kWidest = 1024;
+  constexpr int64_t kTogether = 4;
+  if (channels * kTogether > kWidest || pixels < 4 * kTogether) {
+    return FoldArrays<false>(in, channels, pixels, factor, out, channels);
+  }
+  float sums[2 * kWidest];
+  const int64_t wide = channels * kTogether;
+  const int64_t rest = pixels % kTogether;
+  FoldArrays<false>(in, wide, pixels / kTogether, 1, sums, wide);
+  std::copy_n(in + (pixels - rest) * channels, rest * channels, sums + wide);
+  FoldArrays<false>(sums, channels, kTogether + rest, factor, out, channels);
+}
+
+}  // namespace
+}  // namespace oar::simd::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace oar::simd {
+namespace {
+
+template <class PoolLine>
+void Pool(CpuDevice& device, PoolLine pool_line, const ConstImages& in, const Images& out,
+          const PoolRange* lines, const PoolRange* columns) {
+  if (out.size() == 0) return;
+  Scratch scratch(device);
+  const int64_t share = WholeLines(in.line_size());
+  auto* folded = scratch.Take<float>(share * device.threads());
+  const int64_t cost = (in.pixels() / out.height + 4 * out.width) * in.channels / 4;
+  device.ParallelFor(out.batch * out.height, cost, [&](int64_t begin, int64_t end, int thread) {
+    for (int64_t i = begin; i < end; ++i) {
+      pool_line(in, i / out.height, lines[i % out.height], columns, folded + thread * share,
+                out.Line(0, i), out.width);
+    }
+  });
+}
+
+// Sums pieces that stay in the cache, and then the pieces' sums.
+void AverageWholeImages(CpuDevice& device, const ConstImages& in, float factor, float* out) {
+  const int64_t channels = in.channels;
+  const int64_t piece = std::max<int64_t>(4096 / channels, 8) * 4;
+  const int64_t pieces = CeilDiv(in.pixels(), piece);
+  Scratch scratch(device);
+  float* sums = pieces == 1 ? out : scratch.Take<float>(in.batch * pieces * channels);
+  const int64_t cost = std::min(piece, in.pixels()) * channels / 4;
+  device.ParallelFor(in.batch * pieces, cost, [&](int64_t begin, int64_t end, int /*thread*/) {
+    for (int64_t i = begin; i < end; ++i) {
+      const int64_t first = i % pieces * piece;
+      OAR_DISPATCH(SumPixels)
+      (in.Line(i / pieces, 0) + first * channels, std::min(piece, in.pixels() - first), channels,
+       pieces == 1 ? factor : 1, sums + i * channels);
+    }
+  });
+  for (int64_t image = 0; image < in.batch && pieces != 1; ++image) {
+    OAR_DISPATCH(SumPixels)
+    (sums + image * pieces * channels, pieces, channels, factor, out + image * channels);
+  }
+}
+
+}  // namespace
+
+void MaxPool(CpuDevice& device, const ConstImages& in, const Images& out, const PoolRange* lines,
+             const PoolRange* columns) {
+  Pool(device, OAR_DISPATCH(kMaxPoolLine), in, out, lines, columns);
+}
+
+void AveragePool(CpuDevice& device, const ConstImages& in, const Images& out,
+                 const PoolRange* lines, const PoolRange* columns) {
+  if (out.pixels() == 1 && in.size() > 0 && lines->end - lines->begin == in.height &&
+      columns->end - columns->begin == in.width) {
+    AverageWholeImages(device, in, 1 / static_cast<float>(lines->divisor * columns->divisor),
+                       out.data);
+  } else {
+    Pool(device, OAR_DISPATCH(kAveragePoolLine), in, out, lines, columns);
+  }
+}
+
+}  // namespace oar::simd
+#endif

@@ -1,0 +1,25 @@
+// Pooling of NHWC images.
+#pragma once
+
+#include <cstdint>
+
+#include "oar/device.h"
+#include "operators/kernels/cpu/image.h"
+
+namespace oar::simd {
+
+// The inputs of one output along one axis. They lie inside the image, and there may be none.
+struct PoolRange {
+  int64_t begin;
+  int64_t end;
+  int64_t divisor;  // An average divides by the product of both axes' divisors.
+};
+
+// `lines` and `columns` have a range for each line and column of `out`. A maximum starts from the
+// lowest float, and passes over NaN.
+void MaxPool(CpuDevice& device, const ConstImages& in, const Images& out, const PoolRange* lines,
+             const PoolRange* columns);
+void AveragePool(CpuDevice& device, const ConstImages& in, const Images& out,
+                 const PoolRange* lines, const PoolRange* columns);
+
+}  // namespace oar::simd

@@ -1,0 +1,34 @@
+// Ops that only move the channels of NCHW images about: concat, split, slice and shuffles.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "operators/kernels/cpu/channels.h"
+#include "operators/nn/interpolate.h"
+#include "operators/optimizer/matching.h"
+
+namespace oar::passes {
+
+struct ChannelMove {
+  std::vector<Var*> inputs;
+  std::vector<Var*> outputs;
+  std::vector<std::vector<simd::ChannelSource>> sources;  // For each output.
+  std::vector<const Node*> later_nodes;  // What it stands for besides the first, in order.
+  std::vector<int64_t> zooms = std::vector<int64_t>(inputs.size(), 1);  // Of each input.
+  // What a shuffle's reshapes take the sizes of the images to be. Unknown where they do not say.
+  Dims reshaped = Dims::Filled(4, kUnknown);
+  bool shares_lod = true;  // That of the first input.
+
+  // Reads the inputs of `earlier` in place of input `index`, which is one of its outputs, so that
+  // both take one step. Does nothing where that would not pay.
+  void ReadThrough(size_t index, const ChannelMove& earlier);
+};
+
+// The move that starts with `node`. Its inputs have rank 4, and known channels.
+std::optional<ChannelMove> MatchChannelMove(const Uses& uses, const Node& node);
+
+// Nearest resizing by a power of two, as a move for another to read through.
+std::optional<ChannelMove> MatchZoom(const Interpolate& resize, const Node& node);
+
+}  // namespace oar::passes

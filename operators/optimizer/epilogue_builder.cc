@@ -1,0 +1,205 @@
+#include "operators/optimizer/epilogue_builder.h"
+
+#include <cmath>
+
+#include "operators/nn/channel_ops.h"
+#include "operators/nn/norm.h"
+#include "operators/optimizer/fused_ops/family.h"
+
+namespace oar::passes {
+namespace {
+
+std::span<const float> ValuesOf(const Var* weight) { return weight->constant.span<float>(); }
+
+// Folding an infinity into weights would turn it into NaN.
+bool AreFinite(std::span<const float> values) {
+  return std::all_of(values.begin(), values.end(), [](float x) { return std::isfinite(x); });
+}
+
+int64_t AxisOf(const Node& elementwise) {
+  return elementwise.Attr("axis").numbers[0].as<int64_t>();
+}
+
+// Whether an elementwise op spreads `weight` over `var` so that it varies along `axis` at most.
+bool VariesOnlyAlong(const Node& node, const Var* weight, const Var* var, int axis) {
+  const int spare = var->dims.rank() - weight->dims.rank();
+  const int64_t first = AxisOf(node) == -1 ? spare : AxisOf(node);
+  if (spare < 0 || first < 0) return false;
+  for (int i = 0; i < weight->dims.rank(); ++i) {
+    if (weight->dims[i] != 1 && (first + i != axis || weight->dims[i] != var->dims[axis])) {
+      return false;
+    }
+  }
+  return true;
+}
+
+Var* NewWeight(Graph& graph, const Var* user, std::string_view role,
+               const std::vector<double>& values) {
+  Tensor tensor(DataType::kFloat32, {std::ssize(values)});
+  std::copy(values.begin(), values.end(), tensor.mutable_span<float>().begin());
+  return graph.NewConstant(StrCat(user->name, '@', role), std::move(tensor));
+}
+
+}  // namespace
+
+Tail::Tail(Var* start, const Options& options)
+    : options_(options),
+      channels_(start->dims[options.axis]),
+      stage_(options.affine ? Stage::kAffine : Stage::kSummed),
+      end_(start) {}
+
+bool Tail::Absorb(Node& node) {
+  bool absorbed = false;
+  if (Is(&node, {"elementwise_add", "elementwise_sub", "elementwise_mul", "elementwise_div"})) {
+    absorbed = AbsorbElementwise(node);
+  } else if (!node.inferred || node.Input("X") != end_ || SoleOutput(node) == nullptr) {
+    return false;
+  } else if (const auto activation = ActivationOf(node)) {
+    absorbed = AbsorbActivation(*activation);
+  } else if (stage_ == Stage::kAffine) {
+    absorbed = AbsorbBatchNorm(node) || AbsorbAffineChannel(node) || AbsorbSlopes(node);
+  }
+  if (!absorbed) return false;
+  last_ = &node;
+  end_ = SoleOutput(node);
+  return true;
+}
+
+void Tail::Extend(const Uses& uses, NodeSet& absorbed) {
+  for (Node* next = SoleReader(uses, end_); next && !absorbed.contains(next) && Absorb(*next);
+       next = SoleReader(uses, end_)) {
+    absorbed.insert(next);
+  }
+}
+
+// Once past the affine stage, only one value for all channels can go after the activation.
+bool Tail::Takes(std::span<const float> values) const {
+  return AreFinite(values) && (stage_ == Stage::kAffine || values.size() == 1);
+}
+
+void Tail::Multiply(std::span<const float> factors) {
+  if (factors.size() == 1 && factors[0] == 1) return;
+  if (stage_ != Stage::kAffine) {
+    stage_ = Stage::kActivated;
+    activation_.scale *= factors[0];
+    activation_.shift *= factors[0];
+    return;
+  }
+  scale_.resize(channels_, 1);
+  for (std::vector<double>* values : {&scale_, &shift_}) {
+    for (size_t c = 0; c < values->size(); ++c) (*values)[c] *= factors[c % factors.size()];
+  }
+}
+
+void Tail::Add(std::span<const float> offsets) {
+  if (offsets.size() == 1 && offsets[0] == 0) return;
+  if (stage_ != Stage::kAffine) {
+    stage_ = Stage::kActivated;
+    activation_.shift += offsets[0];
+    return;
+  }
+  shift_.resize(channels_, 0);
+  for (size_t c = 0; c < shift_.size(); ++c) shift_[c] += offsets[c % offsets.size()];
+}
+
+void Tail::Activate(const simd::Activation& activation) {
+  stage_ = Stage::kActivated;
+  activation_ = activation;
+}
+
+bool Tail::AbsorbActivation(const simd::Activation& activation) {
+  if (activation.kind == simd::Activation::kIdentity) {
+    if (!Takes({&activation.scale, 1}) || !Takes({&activation.shift, 1})) return false;
+    Multiply({&activation.scale, 1});
+    Add({&activation.shift, 1});
+    return true;
+  }
+  if (stage_ == Stage::kActivated) return false;
+  Activate(activation);
+  return true;
+}
+
+bool Tail::TakesChannels(Layout layout) const {
+  const int rank = end_->dims.rank();
+  return options_.axis == (layout == Layout::kChannelsFirst ? 1 : rank - 1);
+}
+
+bool Tail::AbsorbBatchNorm(const Node& node) {
+  if (!Is(&node, {"batch_norm"})) return false;
+  const auto& norm = node.As<BatchNorm>();
+  if (!norm.uses_stored_statistics() || !TakesChannels(norm.layout)) return false;
+  for (const In& values : {norm.mean, norm.variance, norm.scale, norm.bias}) {
+    if (values && !(values.is_constant() && AreFinite(values.span<float>()))) return false;
+  }
+  std::vector<float> centres(channels_);
+  std::vector<float> factors(channels_);
+  for (int64_t c = 0; c < channels_; ++c) {
+    centres[c] = -norm.mean.data<float>()[c];
+    factors[c] = (norm.scale ? norm.scale.data<float>()[c] : 1) /
+                 std::sqrt(norm.variance.data<float>()[c] + norm.epsilon);
+  }
+  if (!AreFinite(factors)) return false;
+  Add(centres);
+  Multiply(factors);
+  if (norm.bias) Add(norm.bias.span<float>());
+  return true;
+}
+
+bool Tail::AbsorbAffineChannel(const Node& node) {
+  if (!Is(&node, {"affine_channel"}) || !TakesChannels(node.As<AffineChannel>().layout)) {
+    return false;
+  }
+  for (const char* slot : {"Scale", "Bias"}) {
+    if (!IsWeight(node.Input(slot)) || !Takes(ValuesOf(node.Input(slot)))) return false;
+  }
+  Multiply(ValuesOf(node.Input("Scale")));
+  Add(ValuesOf(node.Input("Bias")));
+  return true;
+}
+
+bool Tail::AbsorbSlopes(const Node& node) {
+  if (!options_.slopes || !Is(&node, {"prelu"}) || !IsWeight(node.Input("Alpha"))) return false;
+  const auto& prelu = node.As<PRelu>();
+  if (prelu.mode != PRelu::Mode::kChannel || !TakesChannels(prelu.layout)) return false;
+  slopes_ = node.Input("Alpha");
+  stage_ = Stage::kSummed;
+  return true;
+}
+
+bool Tail::AbsorbElementwise(const Node& node) {
+  Var* other = OtherOperand(node, end_);
+  const bool first = node.Input("X") == end_;
+  const bool adds = Is(&node, {"elementwise_add"});
+  if (IsWeight(other) && VariesOnlyAlong(node, other, end_, options_.axis)) {
+    std::vector<float> values(ValuesOf(other).begin(), ValuesOf(other).end());
+    const bool subtracts = Is(&node, {"elementwise_sub"});
+    const bool divides = Is(&node, {"elementwise_div"});
+    for (float& value : values) value = subtracts ? -value : divides ? 1 / value : value;
+    if (!Takes(values) || (!first && (subtracts || divides))) return false;
+    adds || subtracts ? Add(values) : Multiply(values);
+  } else {
+    // Sizes that are unknown may still turn out to broadcast, which the kernel copes with.
+    if (!adds || !options_.residual || stage_ != Stage::kAffine || other == end_ ||
+        other->is_constant || other->guessed || other->dtype != DataType::kFloat32 ||
+        !other->dims.Matches(end_->dims) || other->dims[options_.axis] != channels_ ||
+        (AxisOf(node) != -1 && AxisOf(node) != 0)) {
+      return false;
+    }
+    residual_ = other;
+    stage_ = Stage::kSummed;
+  }
+  if (!first) lod_source_ = other;
+  return true;
+}
+
+void Tail::Describe(Graph& graph, Graph::NamedSlots& inputs, Attributes& attrs) const {
+  if (!scale_.empty())
+    inputs.push_back({"ChannelScale", {NewWeight(graph, end_, "scale", scale_)}});
+  if (!shift_.empty())
+    inputs.push_back({"ChannelShift", {NewWeight(graph, end_, "shift", shift_)}});
+  if (slopes_ != nullptr) inputs.push_back({"ChannelSlope", {slopes_}});
+  inputs.push_back({"LoDSource", {lod_source_}});
+  fused::Finish::SetAttrs(activation_, attrs);
+}
+
+}  // namespace oar::passes

@@ -1,0 +1,71 @@
+// The run of pointwise ops after a convolution or a product, boiled down to what a kernel can do
+// as it stores: activation(x * scale + shift + residual), with constants for each channel.
+#pragma once
+
+#include <span>
+#include <unordered_set>
+#include <vector>
+
+#include "operators/nn/images.h"
+#include "operators/optimizer/matching.h"
+
+namespace oar::passes {
+
+using NodeSet = std::unordered_set<const Node*>;
+
+class Tail {
+ public:
+  // What the kernel can take besides an activation.
+  struct Options {
+    int axis = 1;  // Of the channels.
+    bool affine = false;
+    bool residual = false;
+    bool slopes = false;
+  };
+
+  // An empty tail. With `affine` or `slopes`, the channels of `start` must be known.
+  Tail(Var* start, const Options& options);
+
+  // Takes in a node that reads end(), if the kernel can do its work.
+  bool Absorb(Node& node);
+  // Takes in all it can, except for nodes that are in `absorbed`, to which it adds.
+  void Extend(const Uses& uses, NodeSet& absorbed);
+
+  // For what the first op itself does. Each span has one value, or one for each channel.
+  void Multiply(std::span<const float> factors);
+  void Add(std::span<const float> offsets);
+  void Activate(const simd::Activation& activation);
+  void TakeLoDFrom(Var* source) { lod_source_ = source; }
+
+  Var* end() const { return end_; }
+  const Node* last() const { return last_; }  // Null while the tail is empty.
+  Var* residual() const { return residual_; }
+
+  // Adds the constants and attributes of fused::Affine and fused::Finish.
+  void Describe(Graph& graph, Graph::NamedSlots& inputs, Attributes& attrs) const;
+
+ private:
+  enum class Stage { kAffine, kSummed, kActivated };
+
+  bool AbsorbBatchNorm(const Node& node);
+  bool AbsorbAffineChannel(const Node& node);
+  bool AbsorbSlopes(const Node& node);
+  bool AbsorbElementwise(const Node& node);
+  bool AbsorbActivation(const simd::Activation& activation);
+  bool TakesChannels(Layout layout) const;
+  bool Takes(std::span<const float> values) const;
+
+  Options options_;
+  int64_t channels_;
+  Stage stage_;
+  Var* end_;
+  const Node* last_ = nullptr;
+  std::vector<double> scale_;  // These two are empty, or have a value for each channel.
+  std::vector<double> shift_;
+  Var* residual_ = nullptr;
+  Var* slopes_ = nullptr;
+  Var* lod_source_ = nullptr;  // The operand whose LoD the result has, if not the start.
+  simd::Activation activation_;
+};
+
+}  // namespace oar::passes

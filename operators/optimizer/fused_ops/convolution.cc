@@ -1,0 +1,96 @@
+// Convolutions with packed filters, and with the pointwise ops that follow them.
+#include "operators/kernels/cpu/channels.h"
+#include "operators/kernels/cpu/conv.h"
+#include "operators/nn/conv.h"
+#include "operators/optimizer/fused_ops/family.h"
+
+namespace oar::fused {
+namespace {
+
+struct Conv : Fused<Conv2D> {
+  In residual;
+  bool planar_input = false;
+
+  void Make(OpProtoMaker& maker) {
+    Fused::Make(maker);
+    maker.AddInput(residual, "Residual", "Images to add before the activation.").Optional();
+    maker.AddAttr(planar_input, "planar_input", "Whether Input is still in its NCHW order.");
+  }
+  void InferShape() {
+    Fused::InferShape();
+    if (residual) BroadcastWith(out, residual.dims());
+  }
+};
+
+using TransposedConv = Fused<Conv2DTranspose>;
+
+simd::FilterShape ShapeOf(const ConvGeometry& conv, int64_t inputs, int64_t outputs) {
+  const auto along = [](const WindowAxis& axis) {
+    return simd::FilterAxis{axis.size, axis.stride, axis.dilation};
+  };
+  return {inputs, outputs, along(conv.window.rows), along(conv.window.columns), conv.groups};
+}
+
+template <class Op>
+simd::ConvArgs ArgsOf(const Op& op, const Images& in, const Images& out) {
+  return {View(op.x.template data<float>(), in),
+          View(op.out.template data<float>(), out),
+          op.geometry.window.rows.before,
+          op.geometry.window.columns.before,
+          {op.affine.shift.template data<float>(), nullptr, op.finish.activation}};
+}
+
+template <class T>
+struct ConvKernel {
+  simd::ConvFilter filter;
+
+  void Pack(const Conv& op, CpuDevice& /*device*/) {
+    std::vector<float> room;
+    const int64_t outputs = op.filter.dim(0);
+    filter = {op.affine.Scaled(op.filter, op.filter.numel() / outputs, room),
+              ShapeOf(op.geometry, op.filter.dim(1) * op.groups, outputs)};
+    op.filter.Release();
+  }
+
+  void Compute(const Conv& op, CpuDevice& device) const {
+    simd::ConvArgs args = ArgsOf(op, op.geometry.in, op.geometry.out);
+    args.planar_input = op.planar_input;
+    if (!op.residual || op.residual.dims() == op.geometry.out.dims()) {
+      args.epilogue.residual = op.residual.data<T>();
+      return filter.Run(device, args);
+    }
+    // The sum has turned out to broadcast.
+    Scratch scratch(device);
+    args.out.data = scratch.Take<T>(args.out.size());
+    args.epilogue.activation = {};
+    filter.Run(device, args);
+    simd::CombineImages(device, simd::BinaryOp::kAdd, View<const T>(args.out.data, op.geometry.out),
+                        Read(op.residual, op.layout), op.finish.activation,
+                        Write(op.out, op.layout));
+  }
+};
+
+template <class T>
+struct TransposedConvKernel {
+  simd::TransposedConvFilter filter;
+
+  void Pack(const TransposedConv& op, CpuDevice& /*device*/) {
+    std::vector<T> room;
+    filter = {op.affine.Scaled(op.filter, op.geometry.window.taps(), room),
+              ShapeOf(op.geometry, op.filter.dim(0), op.filter.dim(1))};
+    op.filter.Release();
+  }
+
+  void Compute(const TransposedConv& op, CpuDevice& device) const {
+    filter.Run(device, ArgsOf(op, op.geometry.out, op.geometry.in));
+  }
+};
+
+}  // namespace
+
+void RegisterConvolutionOps(Registry& registry) {
+  registry.Op<Conv>("oar.conv2d").Kernels<ConvKernel>(kCpu, kFloat32);
+  registry.Op<TransposedConv>("oar.conv2d_transpose").Kernels<TransposedConvKernel>(kCpu, kFloat32);
+}
+
+}  // namespace oar::fused

@@ -1,0 +1,77 @@
+#include "operators/optimizer/fused_ops/family.h"
+
+#include "operators/built_in.h"
+#include "operators/kernels/common/broadcast.h"
+
+namespace oar::fused {
+namespace {
+
+// By Activation::Kind.
+const OpProtoMaker::Names kActivationNames = {
+    "none",  "clamp", "leaky_relu", "hard_swish", "hard_sigmoid", "sigmoid",
+    "swish", "tanh",  "gelu",       "gelu_tanh",  "exp"};
+
+constexpr std::pair<const char*, float simd::Activation::*> kCoefficients[] = {
+    {"act_alpha", &simd::Activation::alpha},
+    {"act_beta", &simd::Activation::beta},
+    {"act_gamma", &simd::Activation::gamma},
+    {"act_scale", &simd::Activation::scale},
+    {"act_shift", &simd::Activation::shift}};
+
+}  // namespace
+
+void BroadcastWith(const Out& out, const Dims& other) {
+  out.Set(out.dtype(), BroadcastDims(out.dims(), other));
+  const LoD& lod = out.lod();
+  if (!lod.empty() && lod.known() && lod[lod.levels() - 1].back() != out.dim(0)) out.ShareLoD(In());
+}
+
+void Affine::Make(OpProtoMaker& maker) {
+  maker.AddInput(scale, "ChannelScale", "A factor for each channel of the result.").Optional();
+  maker.AddInput(shift, "ChannelShift", "What is then added to each channel.").Optional();
+}
+
+const float* Affine::Scaled(const In& weights, int64_t inner, std::vector<float>& room) const {
+  if (!scale) return weights.data<float>();
+  const std::span<const float> factors = scale.span<float>();
+  room.assign(weights.span<float>().begin(), weights.span<float>().end());
+  for (auto weight = room.begin(); weight != room.end();) {
+    for (const float factor : factors) {
+      for (int64_t i = 0; i < inner; ++i) *weight++ *= factor;
+    }
+  }
+  return room.data();
+}
+
+void Finish::Make(OpProtoMaker& maker) {
+  maker.AddInput(lod_source, "LoDSource", "What the result takes its LoD from.")
+      .Optional()
+      .ShapeOnly();
+  maker.AddEnum(activation.kind, "activation", "What to apply last.", kActivationNames);
+  for (const auto& [name, member] : kCoefficients) {
+    maker.AddAttr(activation.*member, name, "A coefficient of the activation.");
+  }
+}
+
+void Finish::SetAttrs(const simd::Activation& activation, Attributes& attrs) {
+  if (activation.kind != simd::Activation::kIdentity) {
+    attrs["activation"] = std::string(kActivationNames.begin()[activation.kind]);
+  }
+  for (const auto& [name, member] : kCoefficients) {
+    if (activation.*member != simd::Activation().*member) attrs[name] = activation.*member;
+  }
+}
+
+}  // namespace oar::fused
+
+namespace oar {
+
+void RegisterFusedOps(Registry& registry) {
+  fused::RegisterChannelOps(registry);
+  fused::RegisterConvolutionOps(registry);
+  fused::RegisterLayoutOps(registry);
+  fused::RegisterProductOps(registry);
+  fused::RegisterSamplingOps(registry);
+}
+
+}  // namespace oar

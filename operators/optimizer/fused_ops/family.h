@@ -1,0 +1,80 @@
+// What the internal ops share. Passes emit them, for float32 on the CPU; no program names them.
+//
+// Their images keep the dims that the program gave them, [N, C, H, W], so that shape inference and
+// its errors are those of the ops they replace. Only the order of the elements changes, to channels
+// last. The passes see to it that no op which cares about that order reads such a variable.
+#pragma once
+
+#include <vector>
+
+#include "oar/registry.h"
+#include "operators/kernels/cpu/activation.h"
+#include "operators/kernels/cpu/image.h"
+#include "operators/nn/images.h"
+
+namespace oar::fused {
+
+inline constexpr Types<float> kFloat32;
+
+template <class T>
+simd::ImagesOf<T> View(T* data, const Images& sizes) {
+  return {data, sizes.batch, sizes.height, sizes.width, sizes.channels};
+}
+inline simd::ConstImages Read(const In& x, Layout dims = Layout::kChannelsFirst) {
+  return View(x.data<float>(), Images::Of(x, dims));
+}
+inline simd::Images Write(const Out& out, Layout dims = Layout::kChannelsFirst) {
+  return View(out.data<float>(), Images::Of(out, dims));
+}
+
+// Turns `out`, which describes one operand of an elementwise op, into its result with
+// `other`. The LoD stays if it still fits.
+void BroadcastWith(const Out& out, const Dims& other);
+
+// The pointwise ops that an op has absorbed: first a factor and an offset for each channel.
+struct Affine {
+  In scale;
+  In shift;
+
+  void Make(OpProtoMaker& maker);
+  // The elements of `weights`, which are [outer, channels, inner], times `scale`. If there is a
+  // scale, they are in `room`.
+  const float* Scaled(const In& weights, int64_t inner, std::vector<float>& room) const;
+};
+
+// Then an activation. An absorbed op may also have given the result another operand's LoD.
+struct Finish {
+  simd::Activation activation;
+  In lod_source;
+
+  void Make(OpProtoMaker& maker);
+  void ShareLoD(const Out& out) const {
+    if (lod_source) out.ShareLoD(lod_source);
+  }
+  static void SetAttrs(const simd::Activation& activation, Attributes& attrs);
+};
+
+// An op of the program with both.
+template <class Plain>
+struct Fused : Plain {
+  Affine affine;
+  Finish finish;
+
+  void Make(OpProtoMaker& maker) {
+    Plain::Make(maker);
+    affine.Make(maker);
+    finish.Make(maker);
+  }
+  void InferShape() {
+    Plain::InferShape();
+    finish.ShareLoD(this->out);
+  }
+};
+
+void RegisterChannelOps(Registry& registry);
+void RegisterConvolutionOps(Registry& registry);
+void RegisterLayoutOps(Registry& registry);
+void RegisterProductOps(Registry& registry);
+void RegisterSamplingOps(Registry& registry);
+
+}  // namespace oar::fused

@@ -1,0 +1,68 @@
+// The ways into and out of the channels-last order.
+#include "operators/kernels/cpu/channels.h"
+#include "operators/optimizer/fused_ops/family.h"
+
+namespace oar::fused {
+namespace {
+
+template <bool kToLast>
+struct Reorder {
+  In x;
+  Out out;
+
+  void Make(OpProtoMaker& maker) {
+    maker.AddComment(kToLast ? "Puts NCHW images into the channels-last order."
+                             : "Puts channels-last images back into the NCHW order.");
+    maker.AddInput(x, "X", "The images.");
+    maker.AddOutput(out, "Out", "The same, with the same dims.");
+  }
+  void InferShape() const {
+    out.Set(x.dtype(), Images::Of(x, Layout::kChannelsFirst).dims());
+    out.ShareLoD(x);
+  }
+};
+
+template <class T>
+struct ReorderKernel {
+  void Compute(const Reorder<true>& op, CpuDevice& device) const {
+    simd::ToChannelsLast(device, op.x.data<T>(), Write(op.out));
+  }
+  void Compute(const Reorder<false>& op, CpuDevice& device) const {
+    simd::ToChannelsFirst(device, Read(op.x), op.out.data<T>());
+  }
+};
+
+// A transposition between NCHW and NHWC that moves nothing, because its NCHW side is channels last.
+struct Relabel {
+  In x;
+  Out out;
+  Layout from = Layout::kChannelsFirst;
+
+  void Make(OpProtoMaker& maker) {
+    maker.AddComment("Gives channels-last images the dims of the other layout.");
+    maker.AddInput(x, "X", "The images.");
+    maker.AddOutput(out, "Out", "The same elements.").ViewOf(x);
+    AddLayoutAttr(maker, from, "from");
+  }
+  void InferShape() const {
+    Images images = Images::Of(x, from);
+    images.layout = images.channels_last() ? Layout::kChannelsFirst : Layout::kChannelsLast;
+    out.Set(x.dtype(), images.dims());
+  }
+};
+
+struct RelabelKernel {
+  static void Compute(const Relabel& op, CpuDevice& device) {
+    device.Copy(op.out.raw(), op.x.raw(), op.x.bytes());
+  }
+};
+
+}  // namespace
+
+void RegisterLayoutOps(Registry& registry) {
+  registry.Op<Reorder<true>>("oar.to_nhwc").Kernels<ReorderKernel>(kCpu, kFloat32);
+  registry.Op<Reorder<false>>("oar.to_nchw").Kernels<ReorderKernel>(kCpu, kFloat32);
+  registry.Op<Relabel>("oar.relabel").Kernel<RelabelKernel>(kCpu);
+}
+
+}  // namespace oar::fused

@@ -1,0 +1,178 @@
+#include "operators/kernels/cpu/conv.h"
+
+#include "operators/kernels/cpu/conv_methods.h"
+#include "operators/kernels/cpu/vector_math.h"
+#include "tests/operators/kernels/kernel_testing.h"
+
+namespace oar::simd {
+namespace {
+
+OAR_TEST_EACH_ISA(ConvTest);
+
+struct Case {
+  FilterShape filter;
+  int64_t height;
+  int64_t width;
+  std::array<int64_t, 4> pads;  // Top, bottom, left, right.
+  bool planar = false;
+  bool transposed = false;
+  int64_t batch = 2;
+
+  int64_t OutSize(const FilterAxis& axis, int64_t in, int64_t padding) const {
+    return transposed ? (in - 1) * axis.stride + axis.extent() - padding
+                      : (in + padding - axis.extent()) / axis.stride + 1;
+  }
+};
+
+// The input coordinate that `tap` joins to output coordinate `at`, or -1.
+int64_t Source(const Case& c, const FilterAxis& axis, int64_t pad, int64_t at, int64_t tap) {
+  if (!c.transposed) return at * axis.stride + tap * axis.dilation - pad;
+  const int64_t spread = at + pad - tap * axis.dilation;
+  return spread >= 0 && spread % axis.stride == 0 ? spread / axis.stride : -1;
+}
+
+double PlainSum(const Case& c, const ConvArgs& args, const float* weights, int64_t index) {
+  const FilterShape& f = c.filter;
+  const int64_t output = index % f.outputs;
+  const int64_t pixel = index / f.outputs % args.out.pixels();
+  const float* image = args.in.Line(index / f.outputs / args.out.pixels(), 0);
+  const int64_t inputs = f.inputs / f.groups;
+  const int64_t first = output / (f.outputs / f.groups) * inputs;
+  const int64_t taps = f.y.size * f.x.size;
+  double sum = 0;
+  for (int64_t tap = 0; tap < taps; ++tap) {
+    const int64_t y = Source(c, f.y, args.pad_top, pixel / args.out.width, tap / f.x.size);
+    const int64_t x = Source(c, f.x, args.pad_left, pixel % args.out.width, tap % f.x.size);
+    if (y < 0 || y >= c.height || x < 0 || x >= c.width) continue;
+    for (int64_t i = 0; i < inputs; ++i) {
+      const int64_t at = c.planar ? ((first + i) * c.height + y) * c.width + x
+                                  : (y * c.width + x) * f.inputs + first + i;
+      const int64_t pair = c.transposed ? i * f.outputs + output : output * inputs + i;
+      sum += double{image[at]} * weights[pair * taps + tap];
+    }
+  }
+  return sum;
+}
+
+// Returns whether Winograd's method would be chosen for the images.
+bool Check(CpuDevice& device, const Case& c) {
+  static int calls = 0;
+  const FilterShape& f = c.filter;
+  ConvArgs args{{nullptr, c.batch, c.height, c.width, f.inputs},
+                {nullptr, c.batch, c.OutSize(f.y, c.height, c.pads[0] + c.pads[1]),
+                 c.OutSize(f.x, c.width, c.pads[2] + c.pads[3]), f.outputs},
+                c.pads[0],
+                c.pads[2],
+                {},
+                c.planar};
+  const Array in(args.in.size());
+  const Array out(args.out.size());
+  const Array residual(out.size());
+  const Array bias(f.outputs);
+  const Array weights(f.inputs / f.groups * f.outputs * f.y.size * f.x.size);
+  args.in.data = in.data();
+  args.out.data = out.data();
+  args.epilogue = {++calls % 5 != 0 ? bias.data() : nullptr,
+                   calls % 3 == 0 && !c.transposed ? residual.data() : nullptr, NextActivation()};
+  std::vector<double> expected(out.size());
+  for (int64_t i = 0; i < out.size(); ++i) {
+    double sum = PlainSum(c, args, weights.data(), i);
+    if (args.epilogue.bias != nullptr) sum += bias[i % f.outputs];
+    if (args.epilogue.residual != nullptr) sum += residual[i];
+    expected[i] = Reference(args.epilogue.activation, sum);
+  }
+  c.transposed ? TransposedConvFilter(weights.data(), f).Run(device, args)
+               : ConvFilter(weights.data(), f).Run(device, args);
+  EXPECT_TRUE(Near(out, expected, 1e-4))
+      << f.inputs << " to " << f.outputs << " channels, filter " << f.y.size << "x" << f.x.size
+      << ", stride " << f.x.stride << ", image " << c.height << "x" << c.width;
+  return WinogradPays(args);
+}
+
+TEST_P(ConvTest, DenseMatchesAPlainLoop) {
+  for (const int outputs : {1, 5, 8, 18, 33}) {
+    for (const bool planar : {false, true}) {
+      Check(device_, {{3, outputs, {3, 2}, {3, 2}}, 13, 19, {1, 1, 1, 1}, planar});
+      Check(device_, {{1, outputs, {2}, {5}}, 4, 9, {0, 1, 3, 0}, planar});
+      Check(device_, {{9, outputs}, 5, 7, {}, planar});
+    }
+    Check(device_, {{5, outputs, {1, 2}, {1, 2}}, 7, 8, {}});
+    Check(device_, {{4, outputs}, 3, 2, {1, 0, 0, 2}});
+    Check(device_, {{6, outputs, {3}, {2, 3}}, 8, 12, {}});
+    Check(device_, {{2, outputs, {3, 1, 2}, {3, 2, 3}}, 6, 9, {2, 2, 3, 4}});
+    Check(device_, {{2, outputs, {3, 4}, {3, 9}}, 1, 1, {5, 5, 7, 1}});
+  }
+}
+
+TEST_P(ConvTest, DenseSharesOutBandsAndPanels) {
+  Check(device_, {{3, 9, {3}, {3}}, 31, 37, {1, 1, 1, 1}, true});
+  Check(device_, {{2, 8, {3, 2}, {3}}, 15, 150, {1, 1, 1, 1}});
+  Check(device_, {{30, 100, {3, 2}, {3, 2}}, 5, 7, {1, 1, 1, 1}});
+}
+
+TEST_P(ConvTest, DenseSlicesADeepFilter) {
+  Check(device_, {{130, 9, {3}, {3, 1, 2}}, 3, 4, {1, 1, 2, 2}});
+  Check(device_, {{190, 9, {3, 2}, {3}}, 3, 4, {1, 1, 1, 1}});
+}
+
+TEST_P(ConvTest, DensePadsWholeImagesForAFarReachingFilter) {
+  Check(device_, {{20, 1, {3, 1, 90}, {3, 1, 90}}, 9, 8, {90, 88, 85, 90}});
+}
+
+// Images of this size are fetched ahead, which must stop at their ends.
+TEST_P(ConvTest, LargeImagesMatchAPlainLoop) {
+  Check(device_, {{64, 64, {3, 2}, {3, 2}, 64}, 65, 65, {1, 1, 1, 1}});
+  Check(device_, {{1, 64}, 65, 65, {}});
+}
+
+TEST_P(ConvTest, GroupsMatchAPlainLoop) {
+  Check(device_, {{6, 18, {3}, {3}, 2}, 5, 6, {1, 1, 1, 1}});
+  Check(device_, {{4, 12, {3, 2}, {3, 2}, 4}, 7, 6, {0, 1, 0, 1}});
+  Check(device_, {{12, 6, {}, {}, 3}, 4, 5, {}});
+}
+
+TEST_P(ConvTest, DepthwiseMatchesAPlainLoop) {
+  for (const int channels : {3, 8, 21}) {
+    for (const int size : {2, 3, 5, 7}) {
+      for (const int stride : {1, 2, 3}) {
+        const FilterShape filter{
+            channels, channels, {size, 3 - stride % 2 * 2}, {size, stride}, channels};
+        const int pad = size / 2;
+        Check(device_, {filter, 2, 3, {pad, pad, pad, pad}});
+        Check(device_, {filter, 4, 38, {pad, pad, pad, pad}});
+        Check(device_, {filter, 7, 16 + size - 1, {}});
+        Check(device_, {filter, 1, 2, {size + 1, size, 25, 30}});
+      }
+    }
+    Check(device_, {{channels, channels, {3, 1, 2}, {3, 1, 2}, channels}, 6, 9, {3, 2, 2, 2}});
+    Check(device_, {{channels, channels, {3}, {5, 1, 3}, channels}, 3, 70, {0, 0, 1, 8}});
+    Check(device_, {{channels, channels, {3}, {3, 1, 12}, channels}, 3, 5, {0, 0, 12, 12}});
+    Check(device_, {{channels, channels, {3}, {3, 2, 2}, channels}, 3, 19, {0, 0, 2, 2}});
+    Check(device_, {{channels, channels, {3, 2, 3}, {3}, channels}, 40, 41, {4, 4, 1, 1}});
+  }
+}
+
+TEST_P(ConvTest, WinogradMatchesAPlainLoop) {
+  for (const int outputs : {16, 21, 35}) {
+    EXPECT_TRUE(Check(device_, {{19, outputs, {3}, {3}}, 11, 14, {1, 1, 1, 1}}));
+    EXPECT_TRUE(Check(device_, {{16, outputs, {3}, {3}}, 10, 17, {}}));
+    EXPECT_TRUE(Check(device_, {{32, outputs, {3}, {3}}, 7, 5, {2, 0, 0, 5}}));
+  }
+}
+
+TEST_P(ConvTest, TransposedMatchesAPlainLoop) {
+  for (const int outputs : {1, 3, 8, 13}) {
+    Check(device_, {{24, outputs, {2, 2}, {2, 2}}, 9, 31, {}, false, true});
+    Check(device_, {{5, outputs, {3, 3}, {1}}, 3, 4, {}, false, true});
+    Check(device_, {{7, outputs, {4, 2}, {4, 2}}, 5, 6, {1, 1, 1, 1}, false, true});
+    Check(device_, {{4, outputs, {3, 1, 2}, {2, 3}}, 4, 5, {0, -1, 2, 0}, false, true});
+  }
+}
+
+TEST_P(ConvTest, AnEmptyBatchWritesNothing) {
+  Check(device_, {{3, 8, {3}, {3}}, 4, 4, {}, false, false, 0});
+  Check(device_, {{3, 8, {3}, {3}}, 4, 4, {}, false, true, 0});
+}
+
+}  // namespace
+}  // namespace oar::simd

@@ -1,0 +1,189 @@
+// The ops between convolutions stay channels last, and give what they give as written.
+#include "tests/operators/optimizer/network.h"
+
+namespace oar::testing {
+namespace {
+
+using ::testing::Contains;
+
+// The steps between a first convolution and the last reorder.
+Steps Between(Steps steps) {
+  EXPECT_EQ(steps.front(), "oar.conv2d");
+  EXPECT_EQ(steps.back(), "oar.to_nchw");
+  return {steps.begin() + 1, steps.end() - 1};
+}
+
+Variable Gate(Network& net, const Variable& x) {
+  return net.Unary("hard_sigmoid", net.Conv(net.GlobalAverage(x), x.dims[1]));
+}
+
+Variable Doubled(Network& net, const Variable& x) {
+  return net.Unary("nearest_interp_v2", x, {{"scale", {2.0, 2.0}}, {"align_corners", false}});
+}
+
+Variable Dim(Network& net, const Variable& x, int axis) {
+  return net.Op("slice", {{"Input", net.Op("shape", {{"Input", x}})}},
+                {{"axes", {0}}, {"starts", {axis}}, {"ends", {axis + 1}}});
+}
+
+// A reshape to `leading`, and then the two sizes.
+Variable Reshape(Network& net, const Variable& x, std::initializer_list<int> leading,
+                 const Variable& height, const Variable& width) {
+  NameScope::Inputs inputs{{"X", x}};
+  for (const int size : leading) inputs.emplace_back("ShapeTensor", net.Weight(I32({1}, {size})));
+  inputs.insert(inputs.end(), {{"ShapeTensor", height}, {"ShapeTensor", width}});
+  return net.Op("reshape2", inputs);
+}
+
+Variable SwapGroups(Network& net, const Variable& x) {
+  return net.Unary("transpose2", x, {{"axis", {0, 2, 1, 3, 4}}});
+}
+
+TEST(ChannelsLast, Pools) {
+  const Attributes windows[] = {
+      {{"ksize", {3, 3}}, {"strides", {2, 2}}, {"paddings", {1, 1}}},
+      {{"ksize", {3, 2}},
+       {"strides", {2, 3}},
+       {"paddings", {1, 0}},
+       {"ceil_mode", true},
+       {"exclusive", false}},
+      {{"ksize", {2, 2}}, {"strides", {2, 2}}, {"padding_algorithm", "SAME"}},
+      {{"ksize", {3, 5}}, {"adaptive", true}}};
+  for (Attributes attrs : windows) {
+    for (const char* kind : {"max", "avg"}) {
+      attrs["pooling_type"] = kind;
+      Network net;
+      net.Fetch(net.Unary("pool2d", net.Conv(net.Images(3), 11), attrs));
+      EXPECT_EQ(Between(net.Compare({{2, 3, 7, 8}})), Steps{"oar.pool2d"});
+    }
+  }
+}
+
+TEST(ChannelsLast, Resizes) {
+  for (const char* type :
+       {"nearest_interp", "bilinear_interp", "nearest_interp_v2", "bilinear_interp_v2"}) {
+    for (int mode = 0; mode < 3; ++mode) {
+      Network net;
+      net.Fetch(net.Unary(
+          type, net.Conv(net.Images(3), 9),
+          {{"out_h", 9}, {"out_w", 4}, {"align_corners", mode == 2}, {"align_mode", mode % 2}}));
+      EXPECT_EQ(Between(net.Compare({{2, 3, 4, 7}})).size(), 1);
+      net.Compare({{1, 3, 9, 4}});
+    }
+  }
+}
+
+TEST(ChannelsLast, ShapeOpsMeasureWithoutAReorder) {
+  Network net;
+  const Variable x = net.Conv(net.Images(3), 9);
+  const Variable small = net.Conv(x, 5, 3, {{"strides", {2, 2}}});
+  net.Fetch(net.Op("bilinear_interp_v2",
+                   {{"X", small}, {"SizeTensor", Dim(net, x, 2)}, {"SizeTensor", Dim(net, x, 3)}}));
+  EXPECT_EQ(Between(net.Compare({{1, 3, 5, 8}})), (Steps{"oar.conv2d", "oar.resize_v2"}));
+}
+
+TEST(ChannelsLast, PointwiseOpsFollow) {
+  Network net;
+  Variable x = net.Unary("softplus", net.Conv(net.Images(3), 9));
+  x = net.Op("prelu", {{"X", net.BatchNorm(x)}, {"Alpha", net.Random({9})}}, {{"mode", "channel"}});
+  net.Fetch(net.Unary("relu", net.Binary("max", x, net.Feed({kUnknown, 1, kUnknown, kUnknown}))));
+  EXPECT_EQ(Between(net.Compare({{2, 3, 4, 5}, {1, 1, 4, 5}})),
+            (Steps{"softplus", "oar.map_channels", "oar.combine"}));
+}
+
+TEST(ChannelsLast, OtherOpsGetTheirOrderBack) {
+  Network net;
+  const Variable x = net.Unary("softmax", net.Conv(net.Images(3), 6), {{"axis", 2}});
+  net.Fetch(net.Conv(x, 2));
+  EXPECT_EQ(Between(net.Compare({{2, 3, 4, 5}})),
+            (Steps{"oar.to_nchw", "softmax", "oar.to_nhwc", "oar.conv2d"}));
+}
+
+TEST(ChannelsLast, TranspositionsCancelReorders) {
+  Network net;
+  const Variable x = net.Feed({kUnknown, kUnknown, kUnknown, 6});
+  const Variable conv = net.Conv(net.Unary("transpose2", x, {{"axis", {0, 3, 1, 2}}}), 4, 3);
+  net.Fetch(net.Unary("transpose2", conv, {{"axis", {0, 2, 3, 1}}}));
+  EXPECT_EQ(net.Compare({{2, 3, 5, 6}}), (Steps{"oar.relabel", "oar.conv2d", "oar.relabel"}));
+}
+
+TEST(ChannelsLast, SqueezeAndExciteInEachSpelling) {
+  Network net;
+  Variable x = net.Conv(net.Images(3), 12);
+  x = net.Binary("add", x, net.Binary("mul", x, Gate(net, x)));
+  const Variable mean = net.Unary("reduce_mean", x, {{"dim", {2, 3}}, {"keep_dim", true}});
+  net.Fetch(net.Binary("mul", x, net.Op("mul", {{"X", mean}, {"Y", net.Random({12, 12})}}), 0));
+  EXPECT_EQ(Between(net.Compare({{2, 3, 4, 5}})), (Steps{"oar.pool2d", "oar.conv2d", "oar.combine",
+                                                         "oar.pool2d", "oar.mul", "oar.combine"}));
+}
+
+TEST(ChannelsLast, APyramidLevelIsOneStep) {
+  for (const bool resized_first : {false, true}) {
+    Network net;
+    const Variable fine = net.Conv(net.Images(3), 10);
+    const Variable gated = net.Binary("mul", fine, Gate(net, fine));
+    const Variable coarse = Doubled(net, net.Conv(net.Images(2), 10));
+    net.Fetch(resized_first ? net.Binary("add", coarse, gated) : net.Binary("add", gated, coarse));
+    EXPECT_EQ(Between(net.Compare({{2, 3, 4, 6}, {2, 2, 2, 3}})),
+              (Steps{"oar.pool2d", "oar.conv2d", "oar.conv2d", "oar.resize_v2"}));
+    net.Compare({{2, 3, 1, 6}, {2, 2, 2, 3}});
+    net.ExpectRefusal({{2, 3, 5, 6}, {2, 2, 2, 3}}, "[2, 10, 5, 6]");
+  }
+}
+
+TEST(ChannelsLast, JoinsShufflesAndSlicesInOneStep) {
+  for (const int groups : {2, 3}) {
+    Network net;
+    const Variable x = net.Conv(net.Images(3), 18);
+    Variable y = net.Op("concat", {{"X", x}, {"X", net.Conv(net.Images(2), 18)}}, {{"axis", 1}});
+    y = net.Unary("shuffle_channel", y, {{"group", groups}});
+    net.Fetch(net.Op("slice", {{"Input", y}}, {{"axes", {1}}, {"starts", {-31}}, {"ends", {99}}}));
+    EXPECT_EQ(Between(net.Compare({{2, 3, 4, 5}, {2, 2, 4, 5}})),
+              (Steps{"oar.conv2d", "oar.gather_channels"}));
+    net.ExpectRefusal({{2, 3, 4, 5}, {2, 2, 5, 4}}, "cannot join the shapes");
+  }
+}
+
+TEST(ChannelsLast, JoinsEnlargedImagesWithoutStoringThem) {
+  for (const double scale : {2.0, 3.0, 4.0}) {
+    Network net;
+    const Variable coarse = net.Unary("nearest_interp", net.Conv(net.Images(3), 9),
+                                      {{"scale", scale}, {"align_corners", false}});
+    const Variable fine = Doubled(net, net.Conv(net.Images(2), 5));
+    net.Fetch(net.Op("concat", {{"X", coarse}, {"X", fine}}, {{"axis", 1}}));
+    const auto side = static_cast<int64_t>(scale);
+    EXPECT_EQ(Between(net.Compare({{2, 3, 2, 6}, {2, 2, side, 3 * side}})).size(),
+              side == 3 ? 3 : 2);
+    net.ExpectRefusal({{2, 3, 2, 6}, {2, 2, 1, 1}}, "[2, 5, 2, 2]");
+  }
+}
+
+TEST(ChannelsLast, RecognisesAShuffleWhoseSizesComeFromTheInput) {
+  for (const bool swaps_sizes : {false, true}) {
+    Network net;
+    const Variable x = net.Conv(net.Images(3), 20);
+    const Variable height = Dim(net, x, 2);
+    const Variable width = Dim(net, x, 3);
+    const Variable swapped = SwapGroups(net, Reshape(net, x, {0, 2, 10}, height, width));
+    const Variable shuffled = swaps_sizes ? Reshape(net, swapped, {0, 20}, width, height)
+                                          : Reshape(net, swapped, {0, 20}, height, width);
+    for (const Variable& part :
+         net.Op("split", {{"X", shuffled}}, {{"axis", 1}, {"sections", {7, -1}}}, {"Out", "Out"})) {
+      net.Fetch(part);
+    }
+    EXPECT_THAT(net.Compare({{2, 3, 4, 5}}),
+                Contains("oar.gather_channels").Times(swaps_sizes ? 0 : 1));
+  }
+}
+
+TEST(ChannelsLast, AShuffleThatStatesItsSizesChecksThem) {
+  Network net;
+  const Variable x = net.Conv(net.Images(3), 8);
+  const Variable grouped = net.Unary("reshape2", x, {{"shape", {-1, 2, 4, 3, 5}}});
+  net.Fetch(net.Unary("reshape2", SwapGroups(net, grouped), {{"shape", {-1, 8, 3, 5}}}));
+  EXPECT_EQ(Between(net.Compare({{2, 3, 3, 5}})), Steps{"oar.gather_channels"});
+  net.ExpectRefusal({{2, 3, 4, 4}}, "[2, 8, 4, 4]");
+}
+
+}  // namespace
+}  // namespace oar::testing
