@@ -10,7 +10,7 @@ namespace oar {
 // Returns `action()`. At the API's edge, the standard library's ways of running out of memory
 // become an Error like any other.
 template <class Action>
-decltype(auto) Guarded(const Action& action) {
+decltype(auto) CatchBadAlloc(const Action& action) {
   try {
     return action();
   } catch (const std::bad_alloc&) {

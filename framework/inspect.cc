@@ -164,7 +164,7 @@ OpDescription DescribeOp(std::string_view type, const Registry& registry) {
     Fail(ErrorCode::kNotFound, "there is no op '", type, "'", Suggest(type, registry.types()));
   }
   proto::OpProto op;
-  info->Describe(op);
+  info->ToProto(op);
   return {op.type(),
           op.comment(),
           Map(op.inputs(), DescribeSlot),

@@ -111,7 +111,7 @@ void PackKernels(Graph& graph, CpuDevice& cpu, CudaDevice* gpu) {
       node.kernel = nullptr;  // Its shapes have not been checked, so each session packs for itself.
       return;
     }
-    node.kernel_state = Object(node.kernel->functions.lifecycle);
+    node.kernel_state = TypeErased(node.kernel->functions.lifecycle);
     if (pack == nullptr) return;
     node.ForEachRead([](Var* var, Access) { var->released = false; });
     try {
@@ -130,7 +130,7 @@ void PackKernels(Graph& graph, CpuDevice& cpu, CudaDevice* gpu) {
   });
 }
 
-void DescribeInterface(CompiledModel& model) {
+void ListInputsAndOutputs(CompiledModel& model) {
   const Graph& graph = model.graph;
   for (const Graph::Input& input : graph.inputs) model.inputs.push_back(input.info);
   for (size_t i = 0; i < graph.outputs.size(); ++i) {
@@ -185,7 +185,7 @@ std::shared_ptr<const CompiledModel> Compile(const StoredModel& source,
   ForEachNode(graph.main, Infer);
   RunPasses(graph, options.optimize);
   ForEachNode(graph.main, Infer);
-  DescribeInterface(*model);
+  ListInputsAndOutputs(*model);
 
   CpuDevice cpu(1);
   UploadConstants(*model, gpu.get());

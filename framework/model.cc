@@ -7,20 +7,20 @@
 namespace oar {
 
 Model Model::Load(const std::string& path, const ModelOptions& options) {
-  return Model(Guarded([&] {
+  return Model(CatchBadAlloc([&] {
     return Compile(StoredModel::Open(path, options.params, RegistryOf(options)), options);
   }));
 }
 
 Model Model::FromMemory(std::string_view program, std::string_view params,
                         const ModelOptions& options) {
-  return Model(Guarded([&] {
+  return Model(CatchBadAlloc([&] {
     return Compile(StoredModel::FromMemory(program, params, RegistryOf(options)), options);
   }));
 }
 
 CheckReport Model::Check(const std::string& path, const ModelOptions& options) {
-  return Guarded([&] {
+  return CatchBadAlloc([&] {
     return Diagnose(StoredModel::Open(path, options.params, RegistryOf(options)), options);
   });
 }
@@ -41,7 +41,7 @@ void Model::SaveParams(const std::string& path, const Scope& scope) const {
   std::set<std::string_view> state;
   for (const Graph::Persistable& persistable : compiled_->graph.persistables)
     state.insert(persistable.name);
-  Guarded([&] {
+  CatchBadAlloc([&] {
     Weights weights;
     for (const std::string& name : compiled_->persistable_names) {
       const auto stored = compiled_->stored.find(name);

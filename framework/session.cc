@@ -106,7 +106,7 @@ class Session::Impl {
       }
       CheckFeed(input, *feeds_[i]);
       internal::Value& value = workspace_[model_->graph.inputs[i].var];
-      Workspace::Describe(value, input.dtype, feeds_[i]->dims(), feeds_[i]->lod());
+      Workspace::SetShape(value, input.dtype, feeds_[i]->dims(), feeds_[i]->lod());
       value.data = const_cast<void*>(feeds_[i]->raw());
     }
   }
@@ -161,7 +161,7 @@ class Session::Impl {
 };
 
 Session::Session(const Model& model, const SessionOptions& options)
-    : impl_(Guarded([&] { return std::make_unique<Impl>(model, options); })) {}
+    : impl_(CatchBadAlloc([&] { return std::make_unique<Impl>(model, options); })) {}
 
 Session::Session(Session&& other) noexcept = default;
 Session& Session::operator=(Session&& other) noexcept = default;
@@ -169,7 +169,7 @@ Session::~Session() = default;
 
 const std::vector<Tensor>& Session::Run(std::span<const NamedTensor> feeds,
                                         const RunOptions& options) {
-  return Guarded([&]() -> const std::vector<Tensor>& { return impl_->Run(feeds, options); });
+  return CatchBadAlloc([&]() -> const std::vector<Tensor>& { return impl_->Run(feeds, options); });
 }
 
 const Tensor& Session::Output(std::string_view name) const { return impl_->Output(name); }

@@ -113,7 +113,7 @@ struct OpInfo {
 
   // Make runs on first use, so that start-up pays only for the ops that a model has.
   const OpSchema& schema() const;
-  void Describe(proto::OpProto& proto) const;
+  void ToProto(proto::OpProto& proto) const;
 
   // Null if there is none. An undefined dtype matches any kernel on the place.
   const KernelInfo* FindKernel(PlaceKind place, DataType dtype) const;

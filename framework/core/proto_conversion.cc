@@ -62,7 +62,7 @@ proto::AttrType TypeOf(AttrKind kind, const Attribute& value) {
   return list ? proto::FLOAT64S : proto::FLOAT64;
 }
 
-void Describe(const SlotSchema& slot, proto::OpProto::Var& var) {
+void ToProto(const SlotSchema& slot, proto::OpProto::Var& var) {
   var.set_name(slot.name);
   var.set_comment(slot.comment);
   var.set_duplicable(slot.is_list);
@@ -149,15 +149,15 @@ VariableInfo DeclarationOf(const proto::VarDesc& var) {
   return info;
 }
 
-void OpInfo::Describe(proto::OpProto& proto) const {
+void OpInfo::ToProto(proto::OpProto& proto) const {
   const OpSchema& op = schema();
   proto.set_type(type);
   proto.set_comment(op.comment);
   for (const SlotSchema& slot : op.inputs) {
     const bool stands_for_var_attr = slot.attr != kNoSlot && slot.comment.empty();
-    if (!stands_for_var_attr) oar::Describe(slot, *proto.add_inputs());
+    if (!stands_for_var_attr) oar::ToProto(slot, *proto.add_inputs());
   }
-  for (const SlotSchema& slot : op.outputs) oar::Describe(slot, *proto.add_outputs());
+  for (const SlotSchema& slot : op.outputs) oar::ToProto(slot, *proto.add_outputs());
   for (const AttrSchema& attr : op.attrs) {
     proto::OpProto::Attr& described = *proto.add_attrs();
     const Attribute value = attr.default_value.value_or(Attribute());

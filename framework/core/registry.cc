@@ -13,7 +13,7 @@ const OpSchema& OpInfo::schema() const {
   if (made_.load(std::memory_order_acquire)) return schema_;
   const std::lock_guard lock(making_);
   if (made_) return schema_;
-  const Object prototype(functions.lifecycle);
+  const TypeErased prototype(functions.lifecycle);
   schema_ = {.prototype = static_cast<const std::byte*>(prototype.get()),
              .prototype_size = functions.lifecycle->size};
   OpProtoMaker maker(schema_);

@@ -7,22 +7,22 @@
 namespace oar {
 
 // Owns an op or a kernel whose type only its registration knew. Copying it copies that object.
-class Object {
+class TypeErased {
  public:
-  Object() = default;
-  explicit Object(const internal::Lifecycle* lifecycle, const void* original = nullptr)
+  TypeErased() = default;
+  explicit TypeErased(const internal::Lifecycle* lifecycle, const void* original = nullptr)
       : lifecycle_(lifecycle),
         object_(lifecycle != nullptr ? lifecycle->create(original) : nullptr) {}
-  Object(const Object& other) : Object(other.lifecycle_, other.object_) {}
-  Object(Object&& other) noexcept
+  TypeErased(const TypeErased& other) : TypeErased(other.lifecycle_, other.object_) {}
+  TypeErased(TypeErased&& other) noexcept
       : lifecycle_(std::exchange(other.lifecycle_, nullptr)),
         object_(std::exchange(other.object_, nullptr)) {}
-  Object& operator=(Object other) noexcept {
+  TypeErased& operator=(TypeErased other) noexcept {
     std::swap(lifecycle_, other.lifecycle_);
     std::swap(object_, other.object_);
     return *this;
   }
-  ~Object() {
+  ~TypeErased() {
     if (object_ != nullptr) lifecycle_->destroy(object_);
   }
 

@@ -34,7 +34,7 @@ int LastOpIndex(const Node& node) {
 
 }  // namespace
 
-void BlockRunner::RunWatched(const Call& call) {
+void BlockRunner::RunWatched(const KernelCall& call) {
   workspace_.CheckCancelled();
   workspace_.CheckDeadline();
   const auto& observer = workspace_.options().observer;
@@ -69,7 +69,7 @@ std::string BlockRunner::DescribeStep(const Step& step) const {
   });
   separator = " -> ";
   node.ForEachWrite([&](const Var* var) {
-    text += std::exchange(separator, ", ") + Describe(workspace_[var]);
+    text += std::exchange(separator, ", ") + ValueText(workspace_[var]);
     const std::byte* data = static_cast<std::byte*>(workspace_[var].data);
     if (planned_for_ != 0 && step.timing == Timing::kPlanned && step.view == nullptr) {
       text += StrCat(" at ", data - arenas_[static_cast<int>(var->place)].data());

@@ -61,7 +61,7 @@ void BlockRunner::Step::ChooseKernel() {
   if (wanted != kernel) {
     OAR_ENFORCE(kernel == nullptr || kernel->functions.pack == nullptr,
                 "its weights were packed for ", kernel_dtype, ", but '", key->name, "' is ", dtype);
-    Object state(wanted->functions.lifecycle);
+    TypeErased state(wanted->functions.lifecycle);
     if (wanted->functions.pack != nullptr) {
       wanted->functions.pack(state.get(), op.get(), workspace->device(node->place));
     }
@@ -105,7 +105,7 @@ void BlockRunner::Step::InferAndCompute() {
   }
 }
 
-Call BlockRunner::Step::AsCall(int index) {
+KernelCall BlockRunner::Step::AsCall(int index) {
   Device* device = &workspace->device(node->place);
   if (timing == Timing::kLate) {
     const auto run = [](void* step, const void*, Device&) {
@@ -154,8 +154,8 @@ BlockRunner::BlockRunner(const CompiledModel& model, const Node* owner, Workspac
   for (const PlaceKind place : schedule_.buffers) buffers_.push_back(workspace.NewBuffer(place));
   for (const auto& [var, buffer] : schedule_.buffered) workspace[var].buffer = &buffers_[buffer];
   if (owner == nullptr && model.graph.place.kind == PlaceKind::kCuda) {
-    replayer_ =
-        std::make_unique<Replayer>(static_cast<CudaDevice&>(workspace.device(PlaceKind::kCuda)));
+    cuda_graphs_ = std::make_unique<CudaGraphRunner>(
+        static_cast<CudaDevice&>(workspace.device(PlaceKind::kCuda)));
   }
 }
 
@@ -173,14 +173,14 @@ void BlockRunner::Run() {
 
   workspace_.CheckCancelled();
   if (workspace_.is_watched()) workspace_.CheckDeadline();
-  const Call* current = calls_.data();
+  const KernelCall* current = calls_.data();
   try {
     if (workspace_.is_watched()) {
       for (; current != calls_.data() + calls_.size(); ++current) RunWatched(*current);
-    } else if (replayer_) {
-      replayer_->Run(calls_, current);
+    } else if (cuda_graphs_) {
+      cuda_graphs_->Run(calls_, current);
     } else {
-      for (const Call* end = current + calls_.size(); current != end; ++current) {
+      for (const KernelCall* end = current + calls_.size(); current != end; ++current) {
         workspace_.CheckCancelled();
         (*current)();
       }
@@ -192,7 +192,7 @@ void BlockRunner::Run() {
 }
 
 void BlockRunner::Plan() {
-  if (replayer_) replayer_->Forget();
+  if (cuda_graphs_) cuda_graphs_->Forget();
   calls_.clear();
   for (int i = 0; i < std::ssize(steps_); ++i) {
     Step& step = steps_[i];
@@ -234,7 +234,7 @@ void BlockRunner::LayOutArena() {
   } catch (const Error& error) {
     layout_.Reset();
     const Error blamed(error.code(),
-                       StrCat(error.what(), "; the largest tensor is ", Describe(value(largest))));
+                       StrCat(error.what(), "; the largest tensor is ", ValueText(value(largest))));
     throw InContext(blamed, *steps_[schedule_.lifetimes[largest].first].node, workspace_.table());
   }
   const Buffer& host = arenas_[static_cast<int>(PlaceKind::kCpu)];

@@ -29,24 +29,24 @@ class BlockRunner {
   // A node with its own copies of the op and the kernel, bound to the session's values.
   struct Step : Schedule::Step {
     Workspace* workspace;
-    Object op;
+    TypeErased op;
     bool is_pure;
     const Var* key;  // Whose dtype picks the kernel.
     const KernelInfo* kernel;
     DataType kernel_dtype;
-    Object kernel_state;
+    TypeErased kernel_state;
     std::unique_ptr<BlockRunner> body;
 
     void Infer();
     void ChooseKernel();
     bool HasWork() const;
     void InferAndCompute();
-    Call AsCall(int index);
+    KernelCall AsCall(int index);
   };
 
   void Plan();
   void LayOutArena();
-  void RunWatched(const Call& call);
+  void RunWatched(const KernelCall& call);
   std::string DescribeStep(const Step& step) const;
 
   const Block& block_;
@@ -56,8 +56,8 @@ class BlockRunner {
   CarriedVariables carried_;
 
   uint64_t planned_for_ = 0;  // The sum of the captures' versions, plus one.
-  std::vector<Call> calls_;
-  std::unique_ptr<Replayer> replayer_;
+  std::vector<KernelCall> calls_;
+  std::unique_ptr<CudaGraphRunner> cuda_graphs_;
   std::vector<ArenaLayout::Size> sizes_;
   ArenaLayout layout_;
   std::array<Buffer, 2> arenas_;  // By place.

@@ -28,7 +28,7 @@ void CarriedVariables::Take(const Var* Entry::*source) {
     entry.next.is_set = from.is_set;
     if (!from.is_set) continue;
     if (entry.reshaped) {
-      Workspace::Describe(entry.next, from.dtype, from.dims, has_lod ? *from.lod : In().lod());
+      Workspace::SetShape(entry.next, from.dtype, from.dims, has_lod ? *from.lod : In().lod());
     }
     const size_t bytes = from.numel * SizeOf(from.dtype);
     workspace_.CopyBytes(entry.idle.Reserve(bytes), entry.state->place, from.data, var->place,
@@ -41,7 +41,7 @@ void CarriedVariables::Take(const Var* Entry::*source) {
       continue;
     }
     if (entry.reshaped)
-      Workspace::Describe(state, entry.next.dtype, entry.next.dims, entry.next.own_lod);
+      Workspace::SetShape(state, entry.next.dtype, entry.next.dims, entry.next.own_lod);
     entry.in_use = std::move(entry.idle);  // Which swaps them.
     state.data = entry.in_use.data();
   }

@@ -4,12 +4,12 @@
 
 namespace oar {
 
-void Replayer::Forget() {
+void CudaGraphRunner::Forget() {
   stretches_.clear();
   watched_ = recorded_ = false;
 }
 
-void Replayer::Run(std::span<Call> calls, const Call*& current) {
+void CudaGraphRunner::Run(std::span<KernelCall> calls, const KernelCall*& current) {
   const auto drop_if_moved = [&] {
     const size_t allocated = device_.allocator()->used();
     if (allocated == allocated_) return;
@@ -36,14 +36,14 @@ void Replayer::Run(std::span<Call> calls, const Call*& current) {
   watched_ = true;
 }
 
-void Replayer::Record(std::span<Call> calls, const Call*& current) {
+void CudaGraphRunner::Record(std::span<KernelCall> calls, const KernelCall*& current) {
   constexpr size_t kShortest = 3;  // Below this, launching one by one is as quick.
   recorded_ = true;
   for (size_t begin = 0, end = 0; begin < calls.size(); begin = ++end) {
     while (end < calls.size() && calls[end].is_steady) ++end;
     if (end - begin < kShortest) continue;
     stretches_.push_back({begin, end, device_.stream().Record([&] {
-                            for (const Call& call : calls.subspan(begin, end - begin))
+                            for (const KernelCall& call : calls.subspan(begin, end - begin))
                               (*(current = &call))();
                           })});
   }

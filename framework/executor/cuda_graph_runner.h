@@ -13,13 +13,13 @@ namespace oar {
 // The first run after a plan is an ordinary one, and shows which calls involve the host. The second
 // records the stretches between those, and later ones replay them. Only the current plan's
 // recordings are kept, so their number is bounded by the block's length.
-class Replayer {
+class CudaGraphRunner {
  public:
-  explicit Replayer(CudaDevice& device) : device_(device) {}
+  explicit CudaGraphRunner(CudaDevice& device) : device_(device) {}
 
   void Forget();
   // `current` follows the call being made, for the caller to blame.
-  void Run(std::span<Call> calls, const Call*& current);
+  void Run(std::span<KernelCall> calls, const KernelCall*& current);
 
  private:
   struct Stretch {
@@ -28,7 +28,7 @@ class Replayer {
     std::unique_ptr<CudaRecording> recording;
   };
 
-  void Record(std::span<Call> calls, const Call*& current);
+  void Record(std::span<KernelCall> calls, const KernelCall*& current);
 
   CudaDevice& device_;
   bool watched_ = false;

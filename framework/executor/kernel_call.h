@@ -5,7 +5,7 @@
 namespace oar {
 
 // A step as a run sees it: a function pointer and its arguments, resolved while planning.
-struct Call {
+struct KernelCall {
   internal::KernelFunction function;
   void* state;
   const void* op;

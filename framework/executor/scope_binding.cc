@@ -34,7 +34,7 @@ void ScopeBinding::Load() {
       value.is_set = false;  // It keeps its declared dtype and dims, for an op that sets it up.
       continue;
     }
-    Workspace::Describe(value, variable.dtype, variable.dims, variable.lod);
+    Workspace::SetShape(value, variable.dtype, variable.dims, variable.lod);
     value.data = variable.buffer.data();
   }
 }

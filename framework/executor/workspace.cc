@@ -27,7 +27,7 @@ void Workspace::CopyBytes(void* to, PlaceKind to_place, const void* from, PlaceK
   }
 }
 
-void Workspace::Describe(internal::Value& value, DataType dtype, const Dims& dims, const LoD& lod) {
+void Workspace::SetShape(internal::Value& value, DataType dtype, const Dims& dims, const LoD& lod) {
   if (value.is_set && value.lod == &value.own_lod && value.dtype == dtype && value.dims == dims &&
       (lod.empty() ? value.own_lod.empty() : value.own_lod == lod)) {
     return;

@@ -26,7 +26,7 @@ class Workspace {
                  size_t bytes);
 
   // Gives `value` this dtype, dims and a copy of this LoD. Its version moves only if they are new.
-  static void Describe(internal::Value& value, DataType dtype, const Dims& dims, const LoD& lod);
+  static void SetShape(internal::Value& value, DataType dtype, const Dims& dims, const LoD& lod);
 
   void BeginRun(const RunOptions& options);
   const RunOptions& options() const { return *options_; }

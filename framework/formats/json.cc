@@ -71,7 +71,7 @@ class DocumentBuilder
   const std::string_view rest = text.substr(std::min(offset, text.size()));
   if (SkipSpace(rest).empty()) {
     Fail(ErrorCode::kBadFile, "the JSON is truncated: it ends early, at ",
-         DescribePosition(text, offset));
+         PositionText(text, offset));
   }
   const size_t previous = text.substr(0, offset).find_last_not_of(" \t\r\n");
   if (rest.find_first_of("]}") == 0 && previous != std::string_view::npos &&
@@ -79,7 +79,7 @@ class DocumentBuilder
     problem = "JSON has no comma after the last item";
   }
   if (rest.find_first_of("/#") == 0) problem = "JSON has no comments";
-  Fail(ErrorCode::kBadFile, "bad JSON at ", DescribePosition(text, offset), ", before ",
+  Fail(ErrorCode::kBadFile, "bad JSON at ", PositionText(text, offset), ", before ",
        Quote(rest.substr(0, 16)), ": ", problem);
 }
 
@@ -131,7 +131,7 @@ const JsonValue* FindMember(const JsonValue& object, std::string_view key) {
   return nullptr;
 }
 
-std::string Describe(const JsonValue& value) {
+std::string JsonText(const JsonValue& value) {
   if (value.IsArray()) return "a list";
   if (value.IsObject()) return "an object";
   if (value.IsString()) return Quote(StringOf(value));

@@ -46,6 +46,6 @@ inline std::string_view StringOf(const JsonValue& value) {
 const JsonValue* FindMember(const JsonValue& object, std::string_view key);
 
 // For messages: a scalar as it is written, shortened if long, or else "a list" or "an object".
-std::string Describe(const JsonValue& value);
+std::string JsonText(const JsonValue& value);
 
 }  // namespace oar

@@ -21,7 +21,7 @@ long double ReadNumber(const JsonValue& value, int64_t index) {
   const std::string_view text = value.IsString() ? StringOf(value) : "";
   if (text == "inf") return INFINITY;
   if (text == "-inf") return -INFINITY;
-  OAR_ENFORCE(text == "nan", "element ", index, " should be a number, but is ", Describe(value));
+  OAR_ENFORCE(text == "nan", "element ", index, " should be a number, but is ", JsonText(value));
   return NAN;
 }
 
@@ -44,7 +44,7 @@ class ElementWriter {
     const bool doubtful =
         access_.is_integer && value.IsDouble() && std::abs(element.real) >= 0x1p53;
     OAR_ENFORCE(!doubtful && access_.store(element, elements_, count_) != Change::kLost, "element ",
-                count_, " is ", Describe(value), ", which ", dtype_, " cannot hold exactly");
+                count_, " is ", JsonText(value), ", which ", dtype_, " cannot hold exactly");
     ++count_;
   }
 
@@ -78,7 +78,7 @@ Nesting Measure(const JsonValue& value) {
 }
 
 void RequireList(const JsonValue& value) {
-  OAR_ENFORCE(value.IsArray(), "the lists are not all nested equally deep: found ", Describe(value),
+  OAR_ENFORCE(value.IsArray(), "the lists are not all nested equally deep: found ", JsonText(value),
               " where there should be a list");
 }
 
@@ -147,10 +147,10 @@ Tensor ReadLists(const JsonValue& root, DataType dtype, const VariableInfo& decl
 }
 
 std::vector<int64_t> ReadIntegers(const JsonValue& list, std::string_view what) {
-  OAR_ENFORCE(list.IsArray(), what, " must be a list of integers, but found ", Describe(list));
+  OAR_ENFORCE(list.IsArray(), what, " must be a list of integers, but found ", JsonText(list));
   std::vector<int64_t> numbers;
   for (const JsonValue& item : list.GetArray()) {
-    OAR_ENFORCE(item.IsInt64(), what, " must hold integers, but found ", Describe(item));
+    OAR_ENFORCE(item.IsInt64(), what, " must hold integers, but found ", JsonText(item));
     numbers.push_back(item.GetInt64());
   }
   return numbers;
@@ -170,7 +170,7 @@ void CheckKeys(const JsonValue& object) {
   std::set<std::string_view> unused = {"name", "dtype", "shape", "lod", "data"};
   for (const auto& member : object.GetObject()) {
     const std::string_view key = StringOf(member.name);
-    OAR_ENFORCE(key != "file", "this result is saved in ", Describe(member.value),
+    OAR_ENFORCE(key != "file", "this result is saved in ", JsonText(member.value),
                 ": give that file");
     OAR_ENFORCE(unused.erase(key) == 1, "the key ", Quote(key),
                 " is unknown or repeated: a tensor has 'dtype', 'shape', 'lod' and 'data'");
@@ -192,7 +192,7 @@ Tensor ReadEntry(const JsonValue& object, DataType dtype, const VariableInfo& de
   CheckKeys(object);
   if (const JsonValue* name = FindMember(object, "dtype")) {
     OAR_ENFORCE(name->IsString(), "'dtype' must be a name such as \"float32\", not ",
-                Describe(*name));
+                JsonText(*name));
     dtype = ParseDataType(StringOf(*name));
   }
   const JsonValue* data = FindMember(object, "data");

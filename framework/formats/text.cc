@@ -51,7 +51,7 @@ std::string ReadUtf16(ByteReader& reader) {
     if (code >> 11 == 0xD800 >> 11) {
       const uint32_t low = code < 0xDC00 ? next() : 0;
       if (low >> 10 != 0xDC00 >> 10) {
-        Fail(ErrorCode::kBadFile, DescribePosition(text, text.size()),
+        Fail(ErrorCode::kBadFile, PositionText(text, text.size()),
              ": the UTF-16 text has half of a surrogate pair");
       }
       code = 0x10000 + ((code & 0x3FF) << 10 | (low & 0x3FF));
@@ -97,7 +97,7 @@ std::string_view SkipSpace(std::string_view text) {
   return text.substr(std::min(text.find_first_not_of(kSpace), text.size()));
 }
 
-std::string DescribePosition(std::string_view text, size_t offset) {
+std::string PositionText(std::string_view text, size_t offset) {
   const std::string_view before = text.substr(0, offset);
   const size_t line_start = before.rfind('\n') + 1;  // 0 on the first line.
   return StrCat("line ", std::count(before.begin(), before.end(), '\n') + 1, ", column ",

@@ -20,7 +20,7 @@ std::string ReadText(ByteReader& reader);
 std::string_view SkipSpace(std::string_view text);
 
 // As in "line 2, column 7", for the character at `offset`.
-std::string DescribePosition(std::string_view text, size_t offset);
+std::string PositionText(std::string_view text, size_t offset);
 
 // Quoted for a message: shortened if it is long, and with control characters escaped.
 std::string Quote(std::string_view text);

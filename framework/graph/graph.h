@@ -71,10 +71,10 @@ struct Node {
   std::optional<Error> problem;
   bool may_write_anything = false;  // Its body could not be read, so any result may need it.
 
-  Object op;                           // Bound to `attrs` and to the Vars by Infer.
+  TypeErased op;                       // Bound to `attrs` and to the Vars by Infer.
   bool inferred = false;               // Whether Infer could run InferShape to its end.
   const KernelInfo* kernel = nullptr;  // Chosen after the passes, if the dtype is known by then.
-  Object kernel_state;
+  TypeErased kernel_state;
 
   const std::string& type() const { return info != nullptr ? info->type : origin.type; }
   const OpSchema& schema() const { return info->schema(); }

@@ -37,7 +37,7 @@ void BindOp(Node& node) {
   const OpSchema& schema = node.schema();
   CheckSlots(schema.inputs, node.inputs, "input");
   CheckSlots(schema.outputs, node.outputs, "output");
-  node.op = Object(node.info->functions.lifecycle);
+  node.op = TypeErased(node.info->functions.lifecycle);
   BindSlots(node, node.op.get(), nullptr);
   for (const AttrSchema& attr : schema.attrs) {
     if (const auto given = node.attrs.find(attr.name); given != node.attrs.end()) {
@@ -165,7 +165,7 @@ std::vector<Tensor> Evaluate(Node& node, CpuDevice& device) {
     auto result = results.begin();
     node.ForEachWrite([&](Var* var) { var->data = lent ? result++->mutable_raw() : nullptr; });
   };
-  const Object state(kernel.lifecycle);
+  const TypeErased state(kernel.lifecycle);
   lend(true);
   try {
     for (const auto function :
@@ -186,7 +186,7 @@ Error InContext(const Error& error, const Node& node, internal::Value* table) {
   if (node.info != nullptr && !node.body) {
     AppendVariables(
         node.schema().inputs, node.inputs,
-        [table](Var* var) { return Describe(ValueOf(var, table)); }, text);
+        [table](Var* var) { return ValueText(ValueOf(var, table)); }, text);
     AppendVariables(
         node.schema().outputs, node.outputs, [](Var* var) { return StrCat('\'', var->name, '\''); },
         text);
@@ -194,7 +194,7 @@ Error InContext(const Error& error, const Node& node, internal::Value* table) {
   return {error.code(), text};
 }
 
-std::string Describe(const internal::Value& value) {
+std::string ValueText(const internal::Value& value) {
   std::string text = StrCat('\'', value.name, '\'');
   if (value.is_array) return text + " array";
   if (value.dtype == DataType::kUndefined) return text;

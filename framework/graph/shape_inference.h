@@ -26,6 +26,6 @@ std::vector<Tensor> Evaluate(Node& node, CpuDevice& device);
 // `error`, with the node's block, index and type before it and its variables after it.
 Error InContext(const Error& error, const Node& node, internal::Value* table = nullptr);
 // As in "'x' float32 [2, 3] lod [[0, 2]]".
-std::string Describe(const internal::Value& value);
+std::string ValueText(const internal::Value& value);
 
 }  // namespace oar

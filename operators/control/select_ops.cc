@@ -29,7 +29,7 @@ struct SelectInput {
   void InferShape() {
     branch = Branch(mask, x.size());
     OAR_ENFORCE(x[branch].is_set(), "Mask picks '", x[branch].name(), "', which no op has written");
-    DescribeCopy(out, x[branch]);
+    InferCopy(out, x[branch]);
   }
 };
 
@@ -57,7 +57,7 @@ struct SelectOutput {
     for (const Out& out : outs) {
       if (!x.is_array()) out.Set(x.dtype(), {0});
     }
-    DescribeCopy(outs[branch], x);
+    InferCopy(outs[branch], x);
   }
 };
 

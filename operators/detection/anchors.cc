@@ -77,7 +77,7 @@ struct Priors : Anchors {
     OAR_ENFORCE(image.rank() == 4, "Image must have rank 4, but is ", image.dims());
   }
 
-  void DescribeCells(Pattern& pattern) const {
+  void PlanCells(Pattern& pattern) const {
     const auto width = static_cast<double>(image.dim(3));
     const auto height = static_cast<double>(image.dim(2));
     const bool stated = step_w != 0 && step_h != 0;
@@ -121,8 +121,8 @@ struct PriorBox : Priors {
     SetOutputs(std::ssize(min_sizes) * (1 + std::ssize(other_ratios)) + std::ssize(max_sizes));
   }
 
-  void Describe(Pattern& pattern) const {
-    DescribeCells(pattern);
+  void Plan(Pattern& pattern) const {
+    PlanCells(pattern);
     pattern.clip = clip ? Clip::kAllEdges : Clip::kNone;
     const auto add = [&](double side, double ratio) {
       pattern.Add(offset * pattern.step_x, offset * pattern.step_y, side * std::sqrt(ratio),
@@ -167,8 +167,8 @@ struct DensityPriorBox : Priors {
     SetOutputs(MultiplyDims(points, std::ssize(ratios)), flatten);
   }
 
-  void Describe(Pattern& pattern) const {
-    DescribeCells(pattern);
+  void Plan(Pattern& pattern) const {
+    PlanCells(pattern);
     pattern.clip = clip ? Clip::kAllEdges : Clip::kOutwardEdges;
     // Paddle lays the finer grid out in whole pixels.
     const double cell = std::floor((pattern.step_x + pattern.step_y) / 2);
@@ -207,7 +207,7 @@ struct AnchorGenerator : Anchors {
     SetOutputs(std::ssize(sizes) * std::ssize(ratios));
   }
 
-  void Describe(Pattern& pattern) const {
+  void Plan(Pattern& pattern) const {
     pattern.step_x = stride[0];
     pattern.step_y = stride[1];
     for (const double ratio : ratios) {
@@ -263,7 +263,7 @@ struct AnchorsKernel {
   template <class Op>
   void Prepare(const Op& op, Device& /*device*/) {
     pattern.boxes.clear();
-    if (op.boxes.numel() > 0) op.Describe(pattern);
+    if (op.boxes.numel() > 0) op.Plan(pattern);
   }
 
   template <class Device>

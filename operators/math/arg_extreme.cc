@@ -65,19 +65,19 @@ struct Search {
       return {kLargest ? Limits::lowest() : Limits::max(), 0};
     }
   }
-  OAR_HOST_DEVICE Value Load(int64_t line, int64_t i) const {
-    const T element = x[split.StartOf(line) + i * split.inner];
+  OAR_HOST_DEVICE Value Load(int64_t fiber, int64_t i) const {
+    const T element = x[split.StartOf(fiber) + i * split.inner];
     return IsNan(element) ? Identity() : Value{element, i};
   }
   OAR_HOST_DEVICE Value Combine(Value a, Value b) const {
     const bool tie = a.element == b.element;
     return (tie ? a.position < b.position : Beats(a.element, b.element)) ? a : b;
   }
-  OAR_HOST_DEVICE void Store(int64_t line, Value best) const {
+  OAR_HOST_DEVICE void Store(int64_t fiber, Value best) const {
     if (is_int64) {
-      static_cast<int64_t*>(out)[line] = best.position;
+      static_cast<int64_t*>(out)[fiber] = best.position;
     } else {
-      static_cast<int32_t*>(out)[line] = static_cast<int32_t>(best.position);
+      static_cast<int32_t*>(out)[fiber] = static_cast<int32_t>(best.position);
     }
   }
 
@@ -99,10 +99,10 @@ struct Search {
     return best;
   }
 
-  // Neighbouring lines go side by side, without branches: which one wins is hard to predict.
+  // Neighbouring fibers go side by side, without branches: which one wins is hard to predict.
   static constexpr int64_t kColumns = 16;
-  void SearchColumns(int64_t line) const {
-    const T* row = x + split.StartOf(line);
+  void SearchColumns(int64_t fiber) const {
+    const T* row = x + split.StartOf(fiber);
     T best[kColumns];
     int32_t positions[kColumns] = {};
     std::fill_n(best, kColumns, Identity().element);
@@ -112,26 +112,26 @@ struct Search {
         best[k] = Beats(row[k], best[k]) ? row[k] : best[k];
       }
     }
-    for (int64_t k = 0; k < kColumns; ++k) Store(line + k, {best[k], positions[k]});
+    for (int64_t k = 0; k < kColumns; ++k) Store(fiber + k, {best[k], positions[k]});
   }
 
   void Run(CpuDevice& device) const {
-    device.ParallelFor(split.lines(), split.length, [this](int64_t line, int64_t end, int) {
-      while (line < end) {
+    device.ParallelFor(split.fibers(), split.length, [this](int64_t fiber, int64_t end, int) {
+      while (fiber < end) {
         if (split.inner == 1) {
-          Store(line, SearchRow(x + line * split.length));
-        } else if (std::min(end - line, split.inner - line % split.inner) >= kColumns &&
+          Store(fiber, SearchRow(x + fiber * split.length));
+        } else if (std::min(end - fiber, split.inner - fiber % split.inner) >= kColumns &&
                    split.length <= INT32_MAX) {
-          SearchColumns(line);
-          line += kColumns - 1;
+          SearchColumns(fiber);
+          fiber += kColumns - 1;
         } else {
-          internal::SerialReduction<Search>{*this, split.length}(line);
+          internal::SerialReduction<Search>{*this, split.length}(fiber);
         }
-        ++line;
+        ++fiber;
       }
     });
   }
-  void Run(CudaDevice& device) const { Reduce(device, split.lines(), split.length, *this); }
+  void Run(CudaDevice& device) const { Reduce(device, split.fibers(), split.length, *this); }
 };
 
 template <class T, bool kLargest>

@@ -92,26 +92,26 @@ struct IntegerArithmetic {
   }
 };
 
-static_assert(static_cast<int>(Operation::kMin) == static_cast<int>(simd::BinaryOp::kMin),
+static_assert(static_cast<int>(Operation::kMin) == static_cast<int>(cpu::BinaryOp::kMin),
               "the first operations are those of the vector kernels, in their order");
 
-void CombineVectors(CpuDevice& device, simd::BinaryOp op, const Broadcast& broadcast,
-                    const float* x, const float* y, float* out) {
+void CombineVectors(CpuDevice& device, cpu::BinaryOp op, const Broadcast& broadcast, const float* x,
+                    const float* y, float* out) {
   constexpr int64_t kWorthACall = 32;
   if (!broadcast.is_one_row() && broadcast.row_length() < kWorthACall) {
     return ForEachChunk(device, broadcast, {{x, sizeof(float)}, {y, sizeof(float)}},
                         [=](int64_t start, const OperandPointers& operands, int64_t count) {
-                          simd::Binary(op, static_cast<const float*>(operands[0]),
-                                       static_cast<const float*>(operands[1]), out + start, count);
+                          cpu::Binary(op, static_cast<const float*>(operands[0]),
+                                      static_cast<const float*>(operands[1]), out + start, count);
                         });
   }
   const auto combine_row = [&](int64_t start, const Broadcast::Offsets& at, int64_t count) {
     if (broadcast.repeats_in_row(0)) {
-      simd::Binary(op, x[at[0]], y + at[1], out + start, count);
+      cpu::Binary(op, x[at[0]], y + at[1], out + start, count);
     } else if (broadcast.repeats_in_row(1)) {
-      simd::Binary(op, x + at[0], y[at[1]], out + start, count);
+      cpu::Binary(op, x + at[0], y[at[1]], out + start, count);
     } else {
-      simd::Binary(op, x + at[0], y + at[1], out + start, count);
+      cpu::Binary(op, x + at[0], y + at[1], out + start, count);
     }
   };
   device.ParallelFor(broadcast.numel(), 1, [&](int64_t begin, int64_t end, int /*thread*/) {
@@ -138,7 +138,7 @@ template <class T>
                                    const T* x, const T* y, T* out) {
   if constexpr (std::is_same_v<T, float>) {
     if (operation <= Operation::kMin && device.place().kind == PlaceKind::kCpu) {
-      return CombineVectors(static_cast<CpuDevice&>(device), static_cast<simd::BinaryOp>(operation),
+      return CombineVectors(static_cast<CpuDevice&>(device), static_cast<cpu::BinaryOp>(operation),
                             broadcast, x, y, out);
     }
   }

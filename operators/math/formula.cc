@@ -133,8 +133,8 @@ struct IntegerFormula {
   }
 };
 
-std::optional<simd::Activation> AsActivation(Function function, float a, float b, float c) {
-  using simd::Activation;
+std::optional<cpu::Activation> AsActivation(Function function, float a, float b, float c) {
+  using cpu::Activation;
   // clang-format off
   switch (function) {
     case Function::kClip: return Activation::Clamp(a, b);
@@ -157,12 +157,12 @@ std::optional<simd::Activation> AsActivation(Function function, float a, float b
 
 // Takes the commonest ops on a handful of floats, for which reaching a vector kernel would cost
 // more than the work.
-bool TryFew(const simd::Activation& f, const float* x, float* out, int64_t count) {
-  if (f.kind == simd::Activation::kClamp) {
+bool TryFew(const cpu::Activation& f, const float* x, float* out, int64_t count) {
+  if (f.kind == cpu::Activation::kClamp) {
     const float low = f.alpha;
     const float high = f.beta;
     for (int64_t i = 0; i < count; ++i) out[i] = std::min(std::max(x[i], low), high);
-  } else if (f.kind == simd::Activation::kIdentity) {
+  } else if (f.kind == cpu::Activation::kIdentity) {
     // The product is exact in a double, so this rounds as a fused multiply-add does.
     const double scale = f.scale;
     const double shift = f.shift;
@@ -179,7 +179,7 @@ bool TryVectors(CpuDevice& device, const Formula& formula, const float* x, float
   if (!formula.activation && loop == nullptr) return false;
   device.ParallelFor(count, 1, [&](int64_t begin, int64_t end, int /*thread*/) {
     if (loop != nullptr) return loop(formula, x + begin, out + begin, end - begin);
-    simd::Activate(*formula.activation, x + begin, out + begin, end - begin);
+    cpu::Activate(*formula.activation, x + begin, out + begin, end - begin);
   });
   return true;
 }

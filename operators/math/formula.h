@@ -82,7 +82,7 @@ struct Formula {
   double a = 0;
   double b = 0;
   double c = 0;
-  std::optional<simd::Activation> activation;  // The same, if the vector kernels have it.
+  std::optional<cpu::Activation> activation;  // The same, if the vector kernels have it.
 };
 
 // out[i] = formula(x[i]), for any of kRealTypes. `out` may be `x`.

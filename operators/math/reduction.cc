@@ -30,8 +30,8 @@ struct Pass {
       return reducer == Reducer::kMax ? -Limits::infinity() : Limits::infinity();
     }
   }
-  OAR_HOST_DEVICE Value Load(int64_t line, int64_t i) const {
-    return Term(x[split.StartOf(line) + i * split.inner]);
+  OAR_HOST_DEVICE Value Load(int64_t fiber, int64_t i) const {
+    return Term(x[split.StartOf(fiber) + i * split.inner]);
   }
   OAR_HOST_DEVICE Value Term(Value element) const {
     return reducer == Reducer::kSumOfSquares ? Multiply(element, element) : element;
@@ -42,74 +42,74 @@ struct Pass {
     if (reducer == Reducer::kMin) return a < b || IsNan(a) ? a : b;
     return Add(a, b);
   }
-  OAR_HOST_DEVICE void Store(int64_t line, Value total) const {
+  OAR_HOST_DEVICE void Store(int64_t fiber, Value total) const {
     const bool divides = divisor != 1 && (divisor != 0 || !std::is_integral_v<T>);
-    out[line] = static_cast<T>(divides ? total / static_cast<Value>(divisor) : total);
+    out[fiber] = static_cast<T>(divides ? total / static_cast<Value>(divisor) : total);
   }
 };
 
-// The CPU takes up to kTile neighbouring lines at a time, so that it reads memory in order. They
+// The CPU takes up to kTile neighbouring fibers at a time, so that it reads memory in order. They
 // are rows if `inner` is 1, and else columns.
 template <class T>
-void FoldTile(const Pass<T>& pass, const T* x, int64_t length, int64_t lines,
+void FoldTile(const Pass<T>& pass, const T* x, int64_t length, int64_t fibers,
               typename Pass<T>::Value* totals) {
   const int64_t inner = pass.split.inner;
   if constexpr (std::is_same_v<T, float>) {
-    if (inner == 1) return FoldRows(pass.reducer, x, lines, length, totals);
-    return FoldColumns(pass.reducer, x, length, lines, inner, totals);
+    if (inner == 1) return FoldRows(pass.reducer, x, fibers, length, totals);
+    return FoldColumns(pass.reducer, x, length, fibers, inner, totals);
   }
-  std::fill_n(totals, lines, pass.Identity());
+  std::fill_n(totals, fibers, pass.Identity());
   if (inner > 1) {
     for (int64_t i = 0; i < length; ++i, x += inner) {
-      for (int64_t line = 0; line < lines; ++line) {
-        totals[line] = pass.Combine(totals[line], pass.Term(x[line]));
+      for (int64_t fiber = 0; fiber < fibers; ++fiber) {
+        totals[fiber] = pass.Combine(totals[fiber], pass.Term(x[fiber]));
       }
     }
     return;
   }
-  for (int64_t line = 0; line < lines; ++line, x += length) {
-    auto total = totals[line];
+  for (int64_t fiber = 0; fiber < fibers; ++fiber, x += length) {
+    auto total = totals[fiber];
     for (int64_t i = 0; i < length; ++i) total = pass.Combine(total, pass.Term(x[i]));
-    totals[line] = total;
+    totals[fiber] = total;
   }
 }
 
 template <class T>
-void RunByLines(CpuDevice& device, const Pass<T>& pass) {
+void RunByFibers(CpuDevice& device, const Pass<T>& pass) {
   const AxisSplit& split = pass.split;
-  device.ParallelFor(split.lines(), split.length + 1, [&](int64_t line, int64_t end, int) {
+  device.ParallelFor(split.fibers(), split.length + 1, [&](int64_t fiber, int64_t end, int) {
     std::array<typename Pass<T>::Value, kTile> totals;
-    while (line < end) {
-      const int64_t neighbours = split.inner == 1 ? kTile : split.inner - line % split.inner;
-      const int64_t lines = std::min({kTile, neighbours, end - line});
-      FoldTile(pass, pass.x + split.StartOf(line), split.length, lines, totals.data());
-      for (int64_t i = 0; i < lines; ++i) pass.Store(line++, totals[i]);
+    while (fiber < end) {
+      const int64_t neighbours = split.inner == 1 ? kTile : split.inner - fiber % split.inner;
+      const int64_t fibers = std::min({kTile, neighbours, end - fiber});
+      FoldTile(pass, pass.x + split.StartOf(fiber), split.length, fibers, totals.data());
+      for (int64_t i = 0; i < fibers; ++i) pass.Store(fiber++, totals[i]);
     }
   });
 }
 
-// A few long lines are shared out in pieces. Their size is fixed, so that the result does not
+// A few long fibers are shared out in pieces. Their size is fixed, so that the result does not
 // depend on the number of threads.
 constexpr int64_t kPiece = 1 << 16;
 
 template <class T>
 void RunByPieces(CpuDevice& device, const Pass<T>& pass) {
   const int64_t length = pass.split.length;
-  const int64_t lines = pass.split.inner;
-  const int64_t rows = kPiece / lines;
+  const int64_t fibers = pass.split.inner;
+  const int64_t rows = kPiece / fibers;
   const int64_t pieces = (length + rows - 1) / rows;
   Scratch scratch(device);
-  auto* totals = scratch.Take<typename Pass<T>::Value>(pieces * lines);
+  auto* totals = scratch.Take<typename Pass<T>::Value>(pieces * fibers);
   device.ParallelFor(pieces, kPiece, [&](int64_t begin, int64_t end, int /*thread*/) {
     for (int64_t piece = begin; piece < end; ++piece) {
-      FoldTile(pass, pass.x + piece * rows * lines, std::min(rows, length - piece * rows), lines,
-               totals + piece * lines);
+      FoldTile(pass, pass.x + piece * rows * fibers, std::min(rows, length - piece * rows), fibers,
+               totals + piece * fibers);
     }
   });
-  for (int64_t line = 0; line < lines; ++line) {
+  for (int64_t fiber = 0; fiber < fibers; ++fiber) {
     auto total = pass.Identity();
-    for (int64_t i = 0; i < pieces; ++i) total = pass.Combine(total, totals[i * lines + line]);
-    pass.Store(line, total);
+    for (int64_t i = 0; i < pieces; ++i) total = pass.Combine(total, totals[i * fibers + fiber]);
+    pass.Store(fiber, total);
   }
 }
 
@@ -117,11 +117,11 @@ template <class T>
 void Run(Device& device, const Pass<T>& pass) {
   const AxisSplit& split = pass.split;
   if (device.place().kind != PlaceKind::kCpu) {
-    Reduce(static_cast<CudaDevice&>(device), split.lines(), split.length, pass);
+    Reduce(static_cast<CudaDevice&>(device), split.fibers(), split.length, pass);
   } else if (split.outer == 1 && split.inner <= kTile && split.length * split.inner > kPiece) {
     RunByPieces(static_cast<CpuDevice&>(device), pass);
   } else {
-    RunByLines(static_cast<CpuDevice&>(device), pass);
+    RunByFibers(static_cast<CpuDevice&>(device), pass);
   }
 }
 
@@ -165,7 +165,7 @@ void ReduceAxes(Device& device, Reducer reducer, const Reduction& reduction, con
   const int64_t divisor = reducer == Reducer::kMean ? reduction.length() : 1;
   for (const AxisSplit& split : reduction.passes()) {
     const bool is_last = &split == &reduction.passes().back();
-    T* result = is_last ? out : scratch.Take<T>(split.lines());
+    T* result = is_last ? out : scratch.Take<T>(split.fibers());
     Run(device, Pass<T>{reducer, split, is_last ? divisor : 1, x, result});
     if (reducer == Reducer::kSumOfSquares) reducer = Reducer::kSum;
     x = result;

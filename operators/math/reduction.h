@@ -19,10 +19,10 @@ struct AxisSplit {
   // Rank 0 counts as one element along axis 0 or -1.
   static AxisSplit Of(const Dims& dims, int64_t axis);
 
-  OAR_HOST_DEVICE int64_t lines() const { return outer * inner; }
-  // Where a line's first element is. The others follow at steps of `inner`.
-  OAR_HOST_DEVICE int64_t StartOf(int64_t line) const {
-    return line / inner * length * inner + line % inner;
+  OAR_HOST_DEVICE int64_t fibers() const { return outer * inner; }
+  // Where a fiber's first element is. The others follow at steps of `inner`.
+  OAR_HOST_DEVICE int64_t StartOf(int64_t fiber) const {
+    return fiber / inner * length * inner + fiber % inner;
   }
 };
 

@@ -53,9 +53,9 @@ struct CumProd : Scan {
   }
 };
 
-// Each call scans up to kWidth neighbouring lines.
+// Each call scans up to kWidth neighbouring fibers.
 template <class T, int64_t kWidth>
-struct ScanLines {
+struct ScanFibers {
   AxisSplit split;
   bool multiplies;
   bool exclusive;
@@ -93,9 +93,9 @@ struct ScanKernel {
 
   template <int64_t kWidth, class Device>
   static void Run(const Scan& op, Device& device) {
-    const ScanLines<T, kWidth> lines{op.split,   op.multiplies,  op.exclusive,
-                                     op.reverse, op.x.data<T>(), op.out.data<T>()};
-    device.ForEach(op.split.outer * lines.groups(), lines,
+    const ScanFibers<T, kWidth> fibers{op.split,   op.multiplies,  op.exclusive,
+                                       op.reverse, op.x.data<T>(), op.out.data<T>()};
+    device.ForEach(op.split.outer * fibers.groups(), fibers,
                    op.split.length * std::min(kWidth, op.split.inner));
   }
 };

@@ -9,7 +9,7 @@
 namespace oar::math {
 namespace {
 
-// Gives the elements that come from place `first` up to place `last` in each sorted line.
+// Gives the elements that come from place `first` up to place `last` in each sorted fiber.
 struct Sort {
   In x;
   Out out;
@@ -39,7 +39,7 @@ struct Sort {
     return dims;
   }
 
-  void Describe(const Dims& dims) const {
+  void SetOutputs(const Dims& dims) const {
     out.Set(x.dtype(), dims);
     indices.Set(DataType::kInt64, dims);
     ShareLoDIfRowsMatch(out, x);
@@ -57,7 +57,7 @@ struct ArgSort : Sort {
   void InferShape() {
     split = AxisSplit::Of(x.dims(), axis);
     last = split.length;
-    Describe(x.dims());
+    SetOutputs(x.dims());
   }
 };
 
@@ -73,7 +73,7 @@ struct TopK : Sort {
     split = AxisSplit::Of(x.dims(), axis);
     last = k.known() ? k.as<int64_t>() : kUnknown;
     if (k.known()) CheckCount(last, x.rank() == 0 ? 1 : 0);
-    Describe(With(last));
+    SetOutputs(With(last));
   }
 };
 
@@ -101,7 +101,7 @@ struct KthValue : Sort {
     CheckCount(k, 1);
     first = k - 1;
     last = k;
-    Describe(Reduction(x.dims(), {&axis, 1}).ResultDims(keep_axis));
+    SetOutputs(Reduction(x.dims(), {&axis, 1}).ResultDims(keep_axis));
   }
 };
 
@@ -144,21 +144,22 @@ struct SortKernel {
     const T* x = op.x.data<T>();
     T* out = op.out.data<T>();
     auto* indices = op.indices.data<int64_t>();
-    // Each task has its own entries, so a single long line does not take room for every thread.
-    const int64_t tasks = std::min<int64_t>(device.threads(), split.lines());
-    const int64_t share = (split.lines() + tasks - 1) / tasks;
+    // Each task has its own entries, so a single long fiber does not take room for every thread.
+    const int64_t tasks = std::min<int64_t>(device.threads(), split.fibers());
+    const int64_t share = (split.fibers() + tasks - 1) / tasks;
     Scratch scratch(device);
     auto* room = scratch.Take<Entry>(tasks * split.length);
     const auto sort_share = [&](int64_t task) {
       Entry* entries = room + task * split.length;
-      for (int64_t line = task * share; line < std::min((task + 1) * share, split.lines());
-           ++line) {
-        const T* from = x + split.StartOf(line);
+      for (int64_t fiber = task * share; fiber < std::min((task + 1) * share, split.fibers());
+           ++fiber) {
+        const T* from = x + split.StartOf(fiber);
         for (int64_t i = 0; i < split.length; ++i) {
           entries[i] = {KeyOf(from[i * split.inner]) ^ flip, i};
         }
         SortPart(entries, split.length, op.first, op.last);
-        for (int64_t i = op.first, at = result.StartOf(line); i < op.last; ++i, at += split.inner) {
+        for (int64_t i = op.first, at = result.StartOf(fiber); i < op.last;
+             ++i, at += split.inner) {
           if (out != nullptr) out[at] = from[entries[i].position * split.inner];
           if (indices != nullptr) indices[at] = entries[i].position;
         }

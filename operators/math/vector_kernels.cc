@@ -14,7 +14,7 @@
 #include "operators/math/vector_kernels.h"
 
 HWY_BEFORE_NAMESPACE();
-namespace oar::simd::HWY_NAMESPACE {
+namespace oar::cpu::HWY_NAMESPACE {
 namespace {
 
 using math::Function;
@@ -245,13 +245,13 @@ void FoldMatrix(Reducer reducer, const float* x, int64_t rows, int64_t columns, 
 }
 
 }  // namespace
-}  // namespace oar::simd::HWY_NAMESPACE
+}  // namespace oar::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
 namespace oar::math {
 
-using namespace simd;  // NOLINT(google-build-using-namespace): where the targets' namespaces are
+using namespace cpu;  // NOLINT(google-build-using-namespace): where the targets' namespaces are
 
 VectorLoop FindVectorLoop(Function function) { return OAR_DISPATCH(FindLoop)(function); }
 

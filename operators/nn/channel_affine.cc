@@ -45,7 +45,7 @@ struct ApplyCoefficients {
 };
 
 template <class T, class Device>
-void RunAffine(const ChannelAffine<T>& affine, Device& device, const Images& images) {
+void RunAffine(const ChannelAffine<T>& affine, Device& device, const ImageShape& images) {
   if (images.numel() == 0) return;
   const int64_t count = images.channels * (affine.per_image ? images.batch : 1);
   Scratch scratch(device);
@@ -59,12 +59,12 @@ void RunAffine(const ChannelAffine<T>& affine, Device& device, const Images& ima
 }  // namespace
 
 template <class T>
-void ChannelAffine<T>::Run(CpuDevice& device, const Images& images) const {
+void ChannelAffine<T>::Run(CpuDevice& device, const ImageShape& images) const {
   RunAffine(*this, device, images);
 }
 
 template <class T>
-void ChannelAffine<T>::Run(CudaDevice& device, const Images& images) const {
+void ChannelAffine<T>::Run(CudaDevice& device, const ImageShape& images) const {
   RunAffine(*this, device, images);
 }
 

@@ -20,8 +20,8 @@ struct ChannelAffine {
   int64_t group_size = 1;
   bool per_image = false;  // Whether each image has a mean and variance of its own.
 
-  void Run(CpuDevice& device, const Images& images) const;
-  void Run(CudaDevice& device, const Images& images) const;
+  void Run(CpuDevice& device, const ImageShape& images) const;
+  void Run(CudaDevice& device, const ImageShape& images) const;
 };
 
 }  // namespace oar

@@ -20,7 +20,7 @@ void AffineChannel::Make(OpProtoMaker& maker) {
 }
 
 void AffineChannel::InferShape() {
-  images = Images::Flattened(x, layout);
+  images = ImageShape::Flattened(x, layout);
   CheckParameter(scale, images.channels, x);
   CheckParameter(bias, images.channels, x);
   out.SetLike(x);
@@ -41,7 +41,7 @@ void PRelu::InferShape() {
   if (mode == Mode::kAll) {
     images = {1, 1, 1, x.numel()};
   } else if (mode == Mode::kChannel) {
-    images = Images::Flattened(x, layout);
+    images = ImageShape::Flattened(x, layout);
   } else {
     images = {x.dim(0), x.dims().Slice(1, x.rank()).numel(), 1, 1, Layout::kChannelsLast};
   }
@@ -86,8 +86,8 @@ struct Maxout {
   Out out;
   int64_t groups = 1;
   int axis = 1;
-  Images in;
-  Images result;
+  ImageShape in;
+  ImageShape result;
 
   void Make(OpProtoMaker& maker) {
     maker.AddComment("The largest of each run of neighbouring channels.");
@@ -98,7 +98,7 @@ struct Maxout {
   }
   void InferShape() {
     OAR_ENFORCE(axis == 1 || axis == 3 || axis == -1, "axis must be 1, 3 or -1, not ", axis);
-    result = in = Images::Of(x, axis == 1 ? Layout::kChannelsFirst : Layout::kChannelsLast);
+    result = in = ImageShape::Of(x, axis == 1 ? Layout::kChannelsFirst : Layout::kChannelsLast);
     if (in.channels >= 0) {
       OAR_ENFORCE(in.channels % groups == 0, "the ", in.channels, " channels of ", x.dims(),
                   " cannot form runs of ", groups);
@@ -110,7 +110,7 @@ struct Maxout {
 
 template <class T>
 struct LargestOfRun {
-  Images in;
+  ImageShape in;
   int64_t length;
   const T* x;
   T* out;
@@ -154,14 +154,14 @@ struct Lrn {
   }
   void InferShape() const {
     OAR_ENFORCE(n % 2 == 1, "n must be odd, not ", n);
-    out.Set(x.dtype(), Images::Of(x, layout).dims());
+    out.Set(x.dtype(), ImageShape::Of(x, layout).dims());
     out.ShareLoD(x);
   }
 };
 
 template <class T>
 struct LocalResponse {
-  Images images;
+  ImageShape images;
   int64_t reach;
   T k;
   T alpha;
@@ -184,7 +184,7 @@ template <class T>
 struct LrnKernel {
   template <class Device>
   void Compute(const Lrn& op, Device& device) const {
-    const Images images = Images::Of(op.x, op.layout);
+    const ImageShape images = ImageShape::Of(op.x, op.layout);
     ForEachPixel(device, images,
                  LocalResponse<T>{images, op.n / 2, op.k, op.alpha, op.beta, op.x.data<T>(),
                                   op.out.data<T>()},
@@ -255,7 +255,7 @@ struct DataNormKernel {
   template <class Device>
   void Compute(const DataNorm& op, Device& device) const {
     const T* scale = op.scale_and_shift ? op.scale.data<T>() : nullptr;
-    ForEachPixel(device, Images::Flattened(op.x, Layout::kChannelsLast),
+    ForEachPixel(device, ImageShape::Flattened(op.x, Layout::kChannelsLast),
                  NormaliseFeature<T>{op.x.data<T>(), op.count.data<T>(), op.sum.data<T>(),
                                      op.square_sum.data<T>(), scale, op.bias.data<T>(), op.slot_dim,
                                      op.y.data<T>()},

@@ -11,7 +11,7 @@ struct AffineChannel {
   In bias;
   Out out;
   Layout layout = Layout::kChannelsLast;
-  Images images;  // From InferShape.
+  ImageShape images;  // From InferShape.
 
   void Make(OpProtoMaker& maker);
   void InferShape();
@@ -25,7 +25,7 @@ struct PRelu {
   Out out;
   Mode mode = Mode::kAll;
   Layout layout = Layout::kChannelsFirst;
-  Images images;  // From InferShape: `x`, with a channel for each alpha.
+  ImageShape images;  // From InferShape: `x`, with a channel for each alpha.
 
   void Make(OpProtoMaker& maker);
   void InferShape();

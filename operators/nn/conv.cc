@@ -27,7 +27,7 @@ void Conv2D::Make(OpProtoMaker& maker) {
   maker.IgnoreAttrs({"fuse_brelu_threshold"});
 }
 
-Window Conv2D::ResolveWindow(const Images& input) const {
+Window Conv2D::ResolveWindow(const ImageShape& input) const {
   OAR_ENFORCE(filter.rank() == 4 && filter.dtype() == x.dtype(), "Filter must be ", x.dtype(),
               " of rank 4, not ", filter.dtype(), " ", filter.dims());
   OAR_ENFORCE(filter.dim(0) < 0 || filter.dim(0) % groups == 0, "the ", filter.dim(0),
@@ -36,14 +36,14 @@ Window Conv2D::ResolveWindow(const Images& input) const {
 }
 
 void Conv2D::InferShape() {
-  const Images in = Images::Of(x, layout);
+  const ImageShape in = ImageShape::Of(x, layout);
   const Window taps = ResolveWindow(in);
   OAR_ENFORCE(DimsMatch(in.channels, MultiplyDims(filter.dim(1), groups)), "Input ", x.dims(),
               " has ", in.channels, " channels, but Filter ", filter.dims(), " in ", groups,
               " group(s) takes ", filter.dim(1) * groups);
   CheckParameter(bias, filter.dim(0), x);
-  const Images result{in.batch, filter.dim(0), taps.rows.OutputSize(in.height),
-                      taps.columns.OutputSize(in.width), layout};
+  const ImageShape result{in.batch, filter.dim(0), taps.rows.OutputSize(in.height),
+                          taps.columns.OutputSize(in.width), layout};
   geometry = {in, result, taps, groups};
   out.Set(x.dtype(), result.dims());
 }
@@ -79,14 +79,14 @@ int64_t Conv2DTranspose::OutputSize(const WindowAxis& axis, int index, int64_t i
 }
 
 void Conv2DTranspose::InferShape() {
-  const Images in = Images::Of(x, layout);
+  const ImageShape in = ImageShape::Of(x, layout);
   // Paddle works out SAME padding from the input, although it is the result that is padded.
   const Window taps = ResolveWindow(in);
   OAR_ENFORCE(DimsMatch(in.channels, filter.dim(0)), "Input ", x.dims(), " has ", in.channels,
               " channels, but Filter ", filter.dims(), " takes ", filter.dim(0));
-  const Images result{in.batch, MultiplyDims(filter.dim(1), groups),
-                      OutputSize(taps.rows, 0, in.height), OutputSize(taps.columns, 1, in.width),
-                      layout};
+  const ImageShape result{in.batch, MultiplyDims(filter.dim(1), groups),
+                          OutputSize(taps.rows, 0, in.height),
+                          OutputSize(taps.columns, 1, in.width), layout};
   CheckParameter(bias, result.channels, x);
   geometry = {result, in, taps, groups};
   out.Set(x.dtype(), result.dims());

@@ -11,8 +11,8 @@ namespace oar {
 // A convolution from `in` to `out`, whose filter is [out.channels, in.channels / groups, rows,
 // columns]. A transposed convolution runs the same one backwards: it reads `out` and writes `in`.
 struct ConvGeometry {
-  Images in;
-  Images out;
+  ImageShape in;
+  ImageShape out;
   Window window;
   int64_t groups = 1;
 
@@ -36,7 +36,7 @@ struct Conv2D {
  protected:
   void MakeShared(OpProtoMaker& maker);
   // Checks the filter's rank and dtype.
-  Window ResolveWindow(const Images& input) const;
+  Window ResolveWindow(const ImageShape& input) const;
 };
 
 struct Conv2DTranspose : Conv2D {

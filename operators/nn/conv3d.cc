@@ -44,7 +44,7 @@ struct VolumeGeometry {
                                             : Dims{batch, out[0], out[1], out[2], out_channels};
   }
   // With the slices of a volume one below the other.
-  OAR_HOST_DEVICE Images AsImages(const Extents& size) const {
+  OAR_HOST_DEVICE ImageShape AsImages(const Extents& size) const {
     return {batch, channels, size[0] * size[1], size[2], layout};
   }
   OAR_HOST_DEVICE int64_t taps() const { return window[0].size * window[1].size * window[2].size; }
@@ -65,7 +65,7 @@ struct GatherPatches {
     const int64_t z = g.window[0].Source(slice, tap / g.window[2].size / g.window[1].size);
     const int64_t y = g.window[1].Source(i % g.out[1], tap / g.window[2].size % g.window[1].size);
     const bool inside = z >= 0 && z < g.in[0] && y >= 0 && y < g.in[1];
-    const Images in = g.AsImages(g.in);
+    const ImageShape in = g.AsImages(g.in);
     const int64_t start = inside ? in.Plane(0, row / g.taps()) + in.Offset(z * g.in[1] + y, 0) : 0;
     const int64_t across = tap % g.window[2].size;
     for (int64_t column = 0; column < g.out[2]; ++column) {
@@ -104,7 +104,7 @@ struct Unfold {
     OAR_ENFORCE(
         sizes.size() == 2 && strides.size() == 2 && dilations.size() == 2 && paddings.size() == 4,
         "paddings must have 4 values, and kernel_sizes, strides and dilations 2 each");
-    const Images in = Images::Of(x, Layout::kChannelsFirst);
+    const ImageShape in = ImageShape::Of(x, Layout::kChannelsFirst);
     geometry = {in.batch, in.channels, in.layout, {1, in.height, in.width}, {1}};
     for (int i = 0; i < 2; ++i) {
       geometry.window[i + 1] = {sizes[i], strides[i], dilations[i], paddings[i], paddings[i + 2]};
@@ -171,7 +171,7 @@ struct Conv3DKernel {
   void Compute(const Conv3D& op, Device& device) const {
     if (op.x.numel() == 0) return device.Fill(op.out.span<T>(), T{});
     const VolumeGeometry& g = op.geometry;
-    Images out = g.AsImages(g.out);
+    ImageShape out = g.AsImages(g.out);
     out.channels = op.filter.dim(0);
     const int64_t filters = out.channels / op.groups;
     const int64_t depth = op.filter.numel() / out.channels;
@@ -246,7 +246,7 @@ struct Pool3D : VolumeOp {
 template <class T>
 struct PoolBox {
   std::array<PoolGeometry, kAxes> axes;
-  Images in;
+  ImageShape in;
   bool average;
   const T* x;
   T* out;

@@ -74,7 +74,7 @@ struct DirectBackward {
 // Copies images into another layout and frame. What the source does not cover is 0.
 template <class T>
 struct Reframe {
-  Images source;
+  ImageShape source;
   const T* from;
   T* to;
   int64_t top = 0;  // Where the source's first pixel lands.
@@ -109,8 +109,8 @@ class Staging {
     x_.width = (y_.width - 1) * conv.window.columns.stride + conv.window.columns.extent();
   }
 
-  const Images& x() const { return x_; }
-  const Images& y() const { return y_; }
+  const ImageShape& x() const { return x_; }
+  const ImageShape& y() const { return y_; }
   bool copies_x() const { return padded_ || conv_.in.channels_last(); }
   bool copies_y() const { return conv_.out.channels_last(); }
   // Where the input's first pixel lies in x.
@@ -119,21 +119,22 @@ class Staging {
 
   bool SuitsCudnn() const {
     const Window& window = conv_.window;
-    Images whole = x_;
+    ImageShape whole = x_;
     whole.height += 2 * window.rows.before;
     whole.width += 2 * window.columns.before;
-    const Images filter{y_.channels, conv_.group_inputs(), window.rows.size, window.columns.size};
+    const ImageShape filter{y_.channels, conv_.group_inputs(), window.rows.size,
+                            window.columns.size};
     const bool depthwise = conv_.groups > 1 && conv_.group_inputs() == 1;
     return !depthwise && FitsInt(whole) && FitsInt(y_) && FitsInt(filter);
   }
 
-  ConvolutionDescriptors Describe(Direction direction, DataType dtype) const {
+  ConvolutionDescriptors Descriptors(Direction direction, DataType dtype) const {
     const WindowAxis& rows = conv_.window.rows;
     const WindowAxis& columns = conv_.window.columns;
     return {.direction = direction,
             .dtype = dtype,
-            .x = Describe(x_),
-            .y = Describe(y_),
+            .x = Descriptors(x_),
+            .y = Descriptors(y_),
             .filter = Ints(y_.channels, conv_.group_inputs(), rows.size, columns.size),
             .padding = Ints(rows.before - top(), columns.before - left()),
             .stride = Ints(rows.stride, columns.stride),
@@ -142,7 +143,7 @@ class Staging {
   }
 
  private:
-  static bool FitsInt(const Images& images) {
+  static bool FitsInt(const ImageShape& images) {
     double size = 1;
     for (const int64_t dim : images.dims()) size *= static_cast<double>(dim);
     return size <= INT_MAX;
@@ -151,19 +152,19 @@ class Staging {
   static std::array<int, sizeof...(Values)> Ints(Values... values) {
     return {static_cast<int>(values)...};
   }
-  static ConvolutionDescriptors::Tensor Describe(const Images& images) {
+  static ConvolutionDescriptors::Tensor Descriptors(const ImageShape& images) {
     return {Ints(images.batch, images.channels, images.height, images.width),
             Ints(images.Plane(1, 0), images.Plane(0, 1), images.Offset(1, 0), images.Offset(0, 1))};
   }
 
   const ConvGeometry& conv_;
   bool padded_;
-  Images x_;
-  Images y_;
+  ImageShape x_;
+  ImageShape y_;
 };
 
 template <class T>
-const T* Staged(CudaDevice& device, Scratch& scratch, const Images& images, Reframe<T> copy) {
+const T* Staged(CudaDevice& device, Scratch& scratch, const ImageShape& images, Reframe<T> copy) {
   copy.to = scratch.Take<T>(images.numel());
   ForEachPixel(device, images, copy);
   return copy.to;
@@ -182,7 +183,8 @@ void Convolve(CudaDevice& device, const ConvGeometry& conv, const T* in, const T
                                               {conv.in, in, nullptr, staging.top(), staging.left()})
                                   : in;
   T* y = staging.copies_y() ? scratch.Take<T>(staging.y().numel()) : out;
-  device.stream().Convolve({staging.Describe(Direction::kForward, kDataTypeOf<T>), x, filter, y});
+  device.stream().Convolve(
+      {staging.Descriptors(Direction::kForward, kDataTypeOf<T>), x, filter, y});
   if (y != out) ForEachPixel(device, conv.out, Reframe<T>{staging.y(), y, out});
 }
 
@@ -197,7 +199,7 @@ void ConvolveBack(CudaDevice& device, const ConvGeometry& conv, T* in, const T* 
   const T* y = staging.copies_y() ? Staged<T>(device, scratch, staging.y(), {conv.out, out}) : out;
   T* x = staging.copies_x() ? scratch.Take<T>(staging.x().numel()) : in;
   device.stream().Convolve(
-      {staging.Describe(Direction::kBackwardData, kDataTypeOf<T>), y, filter, x});
+      {staging.Descriptors(Direction::kBackwardData, kDataTypeOf<T>), y, filter, x});
   if (x == in) return;
   ForEachPixel(device, conv.in, Reframe<T>{staging.x(), x, in, -staging.top(), -staging.left()});
 }

@@ -7,7 +7,7 @@
 namespace oar {
 
 template <class Functor>
-void ForEachPixel(CpuDevice& device, const Images& images, const Functor& functor,
+void ForEachPixel(CpuDevice& device, const ImageShape& images, const Functor& functor,
                   int64_t cost = 1) {
   device.ParallelFor(images.numel(), cost, [&](int64_t begin, int64_t end, int /*thread*/) {
     const Functor local = functor;  // Stores cannot alias a local.
@@ -22,14 +22,14 @@ void ForEachPixel(CpuDevice& device, const Images& images, const Functor& functo
 
 template <class Functor>
 struct AtPixel {
-  Images images;
+  ImageShape images;
   Functor functor;
 
   OAR_HOST_DEVICE void operator()(int64_t i) const { functor(i, images.PixelAt(i)); }
 };
 
 template <class Functor>
-void ForEachPixel(CudaDevice& device, const Images& images, const Functor& functor,
+void ForEachPixel(CudaDevice& device, const ImageShape& images, const Functor& functor,
                   int64_t /*cost*/ = 1) {
   device.ForEach(images.numel(), AtPixel<Functor>{images, functor});
 }

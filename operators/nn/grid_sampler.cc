@@ -16,8 +16,8 @@ struct GridSampler {
   Sampling sampling = Sampling::kBilinear;
   Outside outside = Outside::kZeros;
   bool align_corners = true;
-  Images in;
-  Images result;
+  ImageShape in;
+  ImageShape result;
 
   void Make(OpProtoMaker& maker) {
     maker.AddComment("Samples images at the points of a grid.");
@@ -31,7 +31,7 @@ struct GridSampler {
                   "Whether -1 and 1 are the centres of the outer pixels, and not their edges.");
   }
   void InferShape() {
-    in = Images::Of(x, Layout::kChannelsFirst);
+    in = ImageShape::Of(x, Layout::kChannelsFirst);
     OAR_ENFORCE(grid.dtype() == x.dtype() && grid.dims().Matches({in.batch, kUnknown, kUnknown, 2}),
                 "Grid must be ", x.dtype(), " [", in.batch, ", rows, columns, 2], not ",
                 grid.dtype(), " ", grid.dims());
@@ -43,8 +43,8 @@ struct GridSampler {
 
 template <class T>
 struct SampleGrid {
-  Images in;
-  Images result;
+  ImageShape in;
+  ImageShape result;
   Sampling sampling;
   Outside outside;
   bool align_corners;

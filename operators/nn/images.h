@@ -24,7 +24,7 @@ struct Pixel {
 };
 
 // Sizes may be kUnknown before a run.
-struct Images {
+struct ImageShape {
   int64_t batch = 0;
   int64_t channels = 0;
   int64_t height = 0;
@@ -32,22 +32,23 @@ struct Images {
   Layout layout = Layout::kChannelsFirst;
 
   // Throws unless the rank is 4.
-  static Images Of(const In& tensor, Layout layout) {
+  static ImageShape Of(const In& tensor, Layout layout) {
     const Dims& dims = tensor.dims();
     OAR_ENFORCE(dims.rank() == 4, "'", tensor.name(), "' must be images of rank 4, not ", dims);
-    return layout == Layout::kChannelsFirst ? Images{dims[0], dims[1], dims[2], dims[3], layout}
-                                            : Images{dims[0], dims[3], dims[1], dims[2], layout};
+    return layout == Layout::kChannelsFirst
+               ? ImageShape{dims[0], dims[1], dims[2], dims[3], layout}
+               : ImageShape{dims[0], dims[3], dims[1], dims[2], layout};
   }
 
   // Each image as one row, whatever its number of axes. Throws unless the rank is 2 or more.
-  static Images Flattened(const In& tensor, Layout layout) {
+  static ImageShape Flattened(const In& tensor, Layout layout) {
     const Dims& dims = tensor.dims();
     const int rank = dims.rank();
     OAR_ENFORCE(rank >= 2, "'", tensor.name(), "' needs a batch and channels, but is ", dims);
     return layout == Layout::kChannelsFirst && rank > 2
-               ? Images{dims[0], dims[1], 1, dims.Slice(2, rank).numel(), layout}
-               : Images{dims[0], dims[-1], 1, dims.Slice(1, rank - 1).numel(),
-                        Layout::kChannelsLast};
+               ? ImageShape{dims[0], dims[1], 1, dims.Slice(2, rank).numel(), layout}
+               : ImageShape{dims[0], dims[-1], 1, dims.Slice(1, rank - 1).numel(),
+                            Layout::kChannelsLast};
   }
 
   Dims dims() const {

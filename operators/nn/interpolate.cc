@@ -104,9 +104,9 @@ void Interpolate::InferShape() {
   OAR_ENFORCE(method == Method::kNearest || x.dtype() == DataType::kFloat32 ||
                   x.dtype() == DataType::kFloat64,
               "only nearest interpolation takes ", x.dtype());
-  const Images in = last == 0 ? Images::Flattened(x, layout) : Images::Of(x, layout);
+  const ImageShape in = last == 0 ? ImageShape::Flattened(x, layout) : ImageShape::Of(x, layout);
   geometry = {in, in};
-  Images& result = geometry.out;
+  ImageShape& result = geometry.out;
   if (last > 0) result.height = SizeOf(0, in.height);
   result.width = SizeOf(last, in.width);
   if (result.height == in.height && result.width == in.width) {
@@ -190,7 +190,7 @@ struct InterpolateKernel {
   template <class Device>
   void Compute(const Interpolate& op, Device& device) const {
     const Samples<T> samples{op.geometry, op.x.data<T>(), op.out.data<T>()};
-    const Images& out = op.geometry.out;
+    const ImageShape& out = op.geometry.out;
     if (op.x.dims() == op.out.dims()) {
       device.Copy(samples.out, samples.x, op.x.bytes());
     } else if (op.method == Method::kNearest) {

@@ -43,8 +43,8 @@ enum class InterpolationMethod { kNearest, kLinear, kBilinear, kBicubic };
 
 // Linear interpolation sees its rank-3 input as images of one row.
 struct InterpolationGeometry {
-  Images in;
-  Images out;
+  ImageShape in;
+  ImageShape out;
   InterpolationAxis rows;
   InterpolationAxis columns;
 };

@@ -307,7 +307,7 @@ struct FullyConnectedKernel {
   template <class Device>
   void Compute(const FullyConnected& op, Device& device) const {
     ProductKernel<T>().Compute(op, device);
-    ForEachPixel(device, Images{op.m, op.n, 1, 1, Layout::kChannelsLast},
+    ForEachPixel(device, ImageShape{op.m, op.n, 1, 1, Layout::kChannelsLast},
                  AddBiasAndActivate<T>{op.out.data<T>(), op.bias.data<T>(),
                                        op.activation == FullyConnected::Activation::kRelu});
   }

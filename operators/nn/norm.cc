@@ -19,7 +19,7 @@ void NormOp::Make(OpProtoMaker& maker) {
 }
 
 void NormOp::InferShape() {
-  images = Images::Flattened(x, layout);
+  images = ImageShape::Flattened(x, layout);
   SetOutput();
 }
 
@@ -104,7 +104,7 @@ template <class T>
 struct Moment {
   using Value = double;
 
-  Images images;
+  ImageShape images;
   int64_t group_size;
   int64_t length;
   const T* x;
@@ -140,7 +140,7 @@ ChannelAffine<T> AffineOf(const NormOp& op) {
 
 // Gives `affine` the statistics of its input, for as long as `scratch` lives.
 template <class T, class Device>
-void Measure(Device& device, Scratch& scratch, const Images& images, ChannelAffine<T>& affine) {
+void Measure(Device& device, Scratch& scratch, const ImageShape& images, ChannelAffine<T>& affine) {
   const int64_t count = images.channels / affine.group_size * (affine.per_image ? images.batch : 1);
   const int64_t length = images.numel() / count;
   T* mean = scratch.Take<T>(2 * count);
@@ -154,11 +154,11 @@ void Measure(Device& device, Scratch& scratch, const Images& images, ChannelAffi
 }
 
 void NormaliseRows(CpuDevice& device, const NormOp& op, int64_t columns,
-                   const simd::LayerNormOptions& options) {
+                   const cpu::LayerNormOptions& options) {
   const auto* x = op.x.data<float>();
   auto* y = op.y.data<float>();
   device.ParallelFor(op.x.numel() / columns, columns, [&](int64_t begin, int64_t end, int /*id*/) {
-    simd::LayerNorm(x + begin * columns, y + begin * columns, end - begin, columns, options);
+    cpu::LayerNorm(x + begin * columns, y + begin * columns, end - begin, columns, options);
   });
 }
 
@@ -182,7 +182,7 @@ template <class T>
 struct GroupNormKernel {
   template <class Op, class Device>
   void Compute(const Op& op, Device& device) const {
-    const Images& images = op.images;
+    const ImageShape& images = op.images;
     ChannelAffine<T> affine = AffineOf<T>(op);
     if constexpr (kVectorised<T, Device>) {
       if (!images.channels_last()) {

@@ -13,7 +13,7 @@ struct NormOp {
   Out y;
   float epsilon = 1e-5F;
   Layout layout = Layout::kChannelsFirst;
-  Images images;  // From InferShape: `x`, with a channel for each scale and bias.
+  ImageShape images;  // From InferShape: `x`, with a channel for each scale and bias.
 
   void Make(OpProtoMaker& maker);
   void InferShape();

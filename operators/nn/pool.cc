@@ -19,7 +19,7 @@ void PoolBase::Make(OpProtoMaker& maker) {
 }
 
 void PoolBase::InferShape() {
-  const Images in = Images::Of(x, layout);
+  const ImageShape in = ImageShape::Of(x, layout);
   int64_t rows = global ? in.height : kUnknown;
   int64_t columns = global ? in.width : kUnknown;
   if (!global && ksize.known()) {
@@ -30,7 +30,7 @@ void PoolBase::InferShape() {
     columns = ksize[1];
   }
   geometry = {in, in, {{rows}, {columns}}, adaptive, exclusive};
-  Images& result = geometry.out;
+  ImageShape& result = geometry.out;
   if (adaptive) {
     result.height = rows;
     result.width = columns;

@@ -16,8 +16,8 @@ struct PoolSpan {
 
 // Global pooling is one window that covers the image.
 struct PoolGeometry {
-  Images in;
-  Images out;
+  ImageShape in;
+  ImageShape out;
   Window window;  // Unused if adaptive.
   bool adaptive = false;
   bool exclusive = true;

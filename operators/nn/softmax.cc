@@ -14,7 +14,7 @@ struct Softmax {
   In x;
   Out out;
   int axis = -1;
-  Images lanes;  // From InferShape: `x`, with the axis as its channels.
+  ImageShape lanes;  // From InferShape: `x`, with the axis as its channels.
 
   void Make(OpProtoMaker& maker) {
     maker.AddComment(kLog ? "The logarithm of softmax." : "exp(X) / sum(exp(X)) along an axis.");
@@ -39,7 +39,7 @@ template <class T>
 struct LaneTotal {
   using Value = T;
 
-  Images lanes;
+  ImageShape lanes;
   const T* x;
   const T* largest;  // Null for the first pass.
   T* out;
@@ -73,14 +73,14 @@ template <class T>
 struct SoftmaxKernel {
   template <bool kLog, class Device>
   void Compute(const Softmax<kLog>& op, Device& device) const {
-    const Images& lanes = op.lanes;
+    const ImageShape& lanes = op.lanes;
     const T* x = op.x.template data<T>();
     T* out = op.out.template data<T>();
     if constexpr (!kLog && std::is_same_v<T, float> && std::is_same_v<Device, CpuDevice>) {
       const int64_t size = lanes.channels * lanes.width;
       device.ParallelFor(lanes.batch, 2 * size, [&](int64_t begin, int64_t end, int /*thread*/) {
-        simd::Softmax(x + begin * size, out + begin * size, end - begin, lanes.channels,
-                      lanes.width);
+        cpu::Softmax(x + begin * size, out + begin * size, end - begin, lanes.channels,
+                     lanes.width);
       });
     } else {
       const int64_t count = lanes.batch * lanes.width;

@@ -49,7 +49,7 @@ void WindowAttrs::Make(OpProtoMaker& maker) {
       {"EXPLICIT", "SAME", "VALID"});
 }
 
-Window WindowAttrs::Resolve(const Images& input, int64_t rows, int64_t columns) const {
+Window WindowAttrs::Resolve(const ImageShape& input, int64_t rows, int64_t columns) const {
   OAR_ENFORCE(strides.size() == 2, "strides must have 2 values, not ", Attribute(strides));
   OAR_ENFORCE(dilations.size() == 2, "dilations must have 2 values, not ", Attribute(dilations));
   OAR_ENFORCE(paddings.size() == 2 || paddings.size() == 4,

@@ -48,7 +48,7 @@ struct WindowAttrs {
   // Declares all but `dilations`, which pooling lacks.
   void Make(OpProtoMaker& maker);
   // SAME padding depends on the size of `input`, and is 0 for as long as that is unknown.
-  Window Resolve(const Images& input, int64_t rows, int64_t columns) const;
+  Window Resolve(const ImageShape& input, int64_t rows, int64_t columns) const;
   // One axis of it, once the lengths of the lists have been checked.
   WindowAxis ResolveAxis(size_t index, int64_t input, int64_t size) const;
 };

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace oar::passes {
+namespace oar::optimizer {
 namespace {
 
 // A move lists each channel, so these bound its size.
@@ -17,7 +17,7 @@ bool IsChannelAxis(const std::optional<Number>& axis) {
   return axis == Number(1) || axis == Number(-3);
 }
 
-void AppendRun(int64_t image, int64_t first, int64_t count, std::vector<simd::ChannelSource>& to) {
+void AppendRun(int64_t image, int64_t first, int64_t count, std::vector<cpu::ChannelSource>& to) {
   for (int64_t c = first; c < first + count; ++c) to.push_back({image, c});
 }
 
@@ -136,7 +136,7 @@ void ChannelMove::ReadThrough(size_t index, const ChannelMove& earlier) {
   }
   const auto image = static_cast<int64_t>(index);
   for (auto& output : sources) {
-    for (simd::ChannelSource& source : output) {
+    for (cpu::ChannelSource& source : output) {
       if (source.image > image) {
         source.image += std::ssize(earlier.inputs) - 1;
       } else if (source.image == image) {
@@ -186,4 +186,4 @@ std::optional<ChannelMove> MatchZoom(const Interpolate& resize, const Node& node
   return {};
 }
 
-}  // namespace oar::passes
+}  // namespace oar::optimizer

@@ -8,12 +8,12 @@
 #include "operators/nn/interpolate.h"
 #include "operators/optimizer/matching.h"
 
-namespace oar::passes {
+namespace oar::optimizer {
 
 struct ChannelMove {
   std::vector<Var*> inputs;
   std::vector<Var*> outputs;
-  std::vector<std::vector<simd::ChannelSource>> sources;  // For each output.
+  std::vector<std::vector<cpu::ChannelSource>> sources;  // For each output.
   std::vector<const Node*> later_nodes;  // What it stands for besides the first, in order.
   std::vector<int64_t> zooms = std::vector<int64_t>(inputs.size(), 1);  // Of each input.
   // What a shuffle's reshapes take the sizes of the images to be. Unknown where they do not say.
@@ -31,4 +31,4 @@ std::optional<ChannelMove> MatchChannelMove(const Uses& uses, const Node& node);
 // Nearest resizing by a power of two, as a move for another to read through.
 std::optional<ChannelMove> MatchZoom(const Interpolate& resize, const Node& node);
 
-}  // namespace oar::passes
+}  // namespace oar::optimizer

@@ -10,7 +10,7 @@
 #include "operators/optimizer/epilogue_builder.h"
 #include "operators/optimizer/nhwc_values.h"
 
-namespace oar::passes {
+namespace oar::optimizer {
 namespace {
 
 // Ops from X to Out that treat every element alike, besides those that ActivationOf knows.
@@ -33,20 +33,20 @@ bool IsDepthwise(const Conv2D& conv) {
   return conv.groups > 1 && conv.filter.dim(1) == 1 && conv.filter.dim(0) == conv.groups;
 }
 
-class Converter {
+class LayoutRewriter {
  public:
-  Converter(Graph& graph, const Uses& uses, Block& block)
-      : graph_(graph), uses_(uses), twins_(graph, block) {}
+  LayoutRewriter(Graph& graph, const Uses& uses, Block& block)
+      : graph_(graph), uses_(uses), nhwc_(graph, block) {}
 
-  const Block& block() const { return twins_.block(); }
+  const Block& block() const { return nhwc_.block(); }
   // Has the ops that only measure a variable read its twin, which may spare a reorder. It comes
   // last, because matching follows such reads.
   void MeasureTwins() const {
     for (const auto& node : block().nodes) {
       bool changed = false;
       node->ForEachRead([&](Var*& var, Access access) {
-        if (access != Access::kShape || twins_.Find(var) == nullptr) return;
-        var = twins_.Find(var);
+        if (access != Access::kShape || nhwc_.Find(var) == nullptr) return;
+        var = nhwc_.Find(var);
         changed = true;
       });
       if (changed) Infer(*node);
@@ -61,7 +61,7 @@ class Converter {
     if (ConvertTranspose(node)) return true;
     bool reads_twin = false;
     node.ForEachRead([&](const Var* var, Access access) {
-      reads_twin = reads_twin || (access == Access::kElements && twins_.Find(var) != nullptr);
+      reads_twin = reads_twin || (access == Access::kElements && nhwc_.Find(var) != nullptr);
     });
     return reads_twin && (ConvertMove(node) || ConvertSampling(node) || ConvertAffine(node) ||
                           ConvertElementwise(node) || ConvertPointwise(node));
@@ -74,7 +74,7 @@ class Converter {
     for (size_t slot = 0; slot < node.inputs.size(); ++slot) {
       const std::string& name = node.schema().inputs[slot].name;
       inputs.emplace_back(name, node.inputs[slot]);
-      if (name == "X") inputs.back().second = {twins_.Read(node.Input("X"), node.origin)};
+      if (name == "X") inputs.back().second = {nhwc_.Read(node.Input("X"), node.origin)};
     }
     return inputs;
   }
@@ -88,38 +88,41 @@ class Converter {
       return false;
     }
     const int axis = conv.layout == Layout::kChannelsFirst ? 1 : 3;
-    Tail tail(node.Output("Output"), {.axis = axis, .affine = true, .residual = !transposed});
-    if (conv.bias) tail.Add(conv.bias.span<float>());
-    tail.Extend(uses_, absorbed_);
-    if (tail.residual() == nullptr) {
-      AppendConv(node, conv, tail);
+    EpilogueBuilder epilogue(node.Output("Output"),
+                             {.axis = axis, .affine = true, .residual = !transposed});
+    if (conv.bias) epilogue.Add(conv.bias.span<float>());
+    epilogue.Extend(uses_, absorbed_);
+    if (epilogue.residual() == nullptr) {
+      AppendConv(node, conv, epilogue);
     } else {
       // The residual may not have been computed yet.
-      waiting_[tail.last()] = [this, &node, &conv, tail] { AppendConv(node, conv, tail); };
+      waiting_[epilogue.last()] = [this, &node, &conv, epilogue] {
+        AppendConv(node, conv, epilogue);
+      };
     }
     return true;
   }
 
-  void AppendConv(const Node& node, const Conv2D& conv, const Tail& tail) {
+  void AppendConv(const Node& node, const Conv2D& conv, const EpilogueBuilder& epilogue) {
     constexpr int64_t kMostPlanes = 4;
     const bool transposed = Is(&node, {"conv2d_transpose"});
     // A program that is NHWC already needs no twins.
     const bool first = conv.layout == Layout::kChannelsFirst;
-    const auto read = [&](Var* var) { return first ? twins_.Read(var, node.origin) : var; };
+    const auto read = [&](Var* var) { return first ? nhwc_.Read(var, node.origin) : var; };
     Var* x = node.Input("Input");
     Attributes attrs = node.attrs;
-    const bool planar = first && !transposed && !IsDepthwise(conv) && twins_.Find(x) == nullptr &&
+    const bool planar = first && !transposed && !IsDepthwise(conv) && nhwc_.Find(x) == nullptr &&
                         conv.filter.dim(1) * conv.groups <= kMostPlanes;
     if (planar) attrs["planar_input"] = true;
     Graph::NamedSlots inputs{{"Input", {planar ? x : read(x)}}, {"Filter", {node.Input("Filter")}}};
-    if (tail.residual() != nullptr) inputs.push_back({"Residual", {read(tail.residual())}});
-    tail.Describe(graph_, inputs, attrs);
+    if (epilogue.residual() != nullptr) inputs.push_back({"Residual", {read(epilogue.residual())}});
+    epilogue.AddOperands(graph_, inputs, attrs);
     const char* type = transposed ? "oar.conv2d_transpose" : "oar.conv2d";
     if (first) {
-      twins_.Append(type, inputs, "Output", {tail.end()}, std::move(attrs), node.origin);
+      nhwc_.Append(type, inputs, "Output", {epilogue.end()}, std::move(attrs), node.origin);
     } else {
-      twins_.block().nodes.push_back(
-          graph_.NewNode(type, inputs, {{"Output", {tail.end()}}}, std::move(attrs), node.origin));
+      nhwc_.block().nodes.push_back(graph_.NewNode(type, inputs, {{"Output", {epilogue.end()}}},
+                                                   std::move(attrs), node.origin));
     }
   }
 
@@ -127,13 +130,13 @@ class Converter {
     if (!Is(&node, {"transpose2", "transpose"})) return false;
     Var* x = node.Input("X");
     Var* out = node.Output("Out");
-    if (node.Attr("axis") == Attribute{0, 2, 3, 1} && twins_.Find(x) != nullptr) {
-      twins_.block().nodes.push_back(graph_.NewNode("oar.relabel", {{"X", {twins_.Find(x)}}},
-                                                    {{"Out", {out}}}, {}, node.origin));
+    if (node.Attr("axis") == Attribute{0, 2, 3, 1} && nhwc_.Find(x) != nullptr) {
+      nhwc_.block().nodes.push_back(graph_.NewNode("oar.relabel", {{"X", {nhwc_.Find(x)}}},
+                                                   {{"Out", {out}}}, {}, node.origin));
       return true;
     }
-    if (node.Attr("axis") != Attribute{0, 3, 1, 2} || !twins_.CanRead(out)) return false;
-    twins_.Append("oar.relabel", {{"X", {x}}}, "Out", {out}, {{"from", "NHWC"}}, node.origin);
+    if (node.Attr("axis") != Attribute{0, 3, 1, 2} || !nhwc_.CanRead(out)) return false;
+    nhwc_.Append("oar.relabel", {{"X", {x}}}, "Out", {out}, {{"from", "NHWC"}}, node.origin);
     return true;
   }
 
@@ -150,7 +153,7 @@ class Converter {
   bool ConvertMove(const Node& node) {
     std::optional<ChannelMove> move = MatchChannelMove(uses_, node);
     if (!move || !std::all_of(move->inputs.begin(), move->inputs.end(),
-                              [this](const Var* var) { return twins_.CanRead(var); })) {
+                              [this](const Var* var) { return nhwc_.CanRead(var); })) {
       return false;
     }
     absorbed_.insert(move->later_nodes.begin(), move->later_nodes.end());
@@ -169,7 +172,7 @@ class Converter {
     std::vector<int64_t> channels;
     for (Var* input : move.inputs) {
       channels.push_back(input->dims[1]);
-      inputs.push_back(twins_.Read(input, origin));
+      inputs.push_back(nhwc_.Read(input, origin));
     }
     std::vector<int64_t> sections;
     std::vector<int64_t> pairs;
@@ -179,14 +182,14 @@ class Converter {
     }
     Var* sources = graph_.NewConstant(StrCat(move.outputs[0]->name, "@sources"),
                                       Tensor::Borrow(pairs, {std::ssize(pairs) / 2, 2}).Clone());
-    twins_.Append("oar.gather_channels", {{"X", inputs}, {"Sources", {sources}}}, "Out",
-                  move.outputs,
-                  {{"channels", channels},
-                   {"zooms", move.zooms},
-                   {"sections", sections},
-                   {"reshaped", std::vector(move.reshaped.begin(), move.reshaped.end())},
-                   {"shares_lod", move.shares_lod}},
-                  origin);
+    nhwc_.Append("oar.gather_channels", {{"X", inputs}, {"Sources", {sources}}}, "Out",
+                 move.outputs,
+                 {{"channels", channels},
+                  {"zooms", move.zooms},
+                  {"sections", sections},
+                  {"reshaped", std::vector(move.reshaped.begin(), move.reshaped.end())},
+                  {"shares_lod", move.shares_lod}},
+                 origin);
   }
 
   // Null unless the node resizes NCHW images that have a twin, by a method that the kernels have.
@@ -198,8 +201,8 @@ class Converter {
     const auto& op = node->As<Interpolate>();
     const bool known =
         op.method == InterpolationMethod::kNearest || op.method == InterpolationMethod::kBilinear;
-    return known && op.layout == Layout::kChannelsFirst && twins_.Find(node->Input("X")) ? &op
-                                                                                         : nullptr;
+    return known && op.layout == Layout::kChannelsFirst && nhwc_.Find(node->Input("X")) ? &op
+                                                                                        : nullptr;
   }
 
   void AppendResize(const Node& node, Graph::NamedSlots inputs, Var* out, const Origin& origin) {
@@ -207,19 +210,19 @@ class Converter {
     for (auto& input : TwinInputs(node)) inputs.push_back(std::move(input));
     Attributes attrs = node.attrs;
     attrs["interp_method"] = op.method == InterpolationMethod::kNearest ? "nearest" : "bilinear";
-    twins_.Append(op.v2 ? "oar.resize_v2" : "oar.resize", inputs, "Out", {out}, attrs, origin);
+    nhwc_.Append(op.v2 ? "oar.resize_v2" : "oar.resize", inputs, "Out", {out}, attrs, origin);
   }
 
   bool ConvertSampling(const Node& node) {
     Var* out = SoleOutput(node);
     if (Is(&node, {"pool2d"}) && node.As<Pool2D>().layout == Layout::kChannelsFirst) {
-      twins_.Append("oar.pool2d", TwinInputs(node), "Out", {out}, node.attrs, node.origin);
+      nhwc_.Append("oar.pool2d", TwinInputs(node), "Out", {out}, node.attrs, node.origin);
     } else if (ResizeOf(&node) != nullptr) {
       AppendResize(node, {}, out, node.origin);
       if (auto zoom = MatchZoom(*ResizeOf(&node), node)) moves_.emplace(out, *std::move(zoom));
     } else if (IsMeanOfPixels(node)) {
-      twins_.Append("oar.pool2d", {{"X", {twins_.Find(node.Input("X"))}}}, "Out", {out},
-                    {{"global_pooling", true}, {"pooling_type", "avg"}}, node.origin);
+      nhwc_.Append("oar.pool2d", {{"X", {nhwc_.Find(node.Input("X"))}}}, "Out", {out},
+                   {{"global_pooling", true}, {"pooling_type", "avg"}}, node.origin);
     } else {
       return false;
     }
@@ -238,21 +241,21 @@ class Converter {
   bool ConvertAffine(Node& node) {
     Var* x = node.inferred && !ActivationOf(node) ? node.Input("X") : nullptr;
     if (x != nullptr && x->is_constant) x = node.Input("Y");
-    if (twins_.Find(x) == nullptr || x->dims[1] <= 0) return false;
-    Tail tail(x, {.affine = true, .slopes = true});
-    if (!tail.Absorb(node)) return false;
-    tail.Extend(uses_, absorbed_);
-    Graph::NamedSlots inputs{{"X", {twins_.Find(x)}}};
+    if (nhwc_.Find(x) == nullptr || x->dims[1] <= 0) return false;
+    EpilogueBuilder epilogue(x, {.affine = true, .slopes = true});
+    if (!epilogue.Absorb(node)) return false;
+    epilogue.Extend(uses_, absorbed_);
+    Graph::NamedSlots inputs{{"X", {nhwc_.Find(x)}}};
     Attributes attrs;
-    tail.Describe(graph_, inputs, attrs);
-    twins_.Append("oar.map_channels", inputs, "Out", {tail.end()}, attrs, node.origin);
+    epilogue.AddOperands(graph_, inputs, attrs);
+    nhwc_.Append("oar.map_channels", inputs, "Out", {epilogue.end()}, attrs, node.origin);
     return true;
   }
 
   // Whether an elementwise op lines up two batches of images axis by axis.
   bool CombinesImages(const Node& node) const {
     const auto axis = NumberOf(node, "axis");
-    return twins_.CanRead(node.Input("X")) && twins_.CanRead(node.Input("Y")) &&
+    return nhwc_.CanRead(node.Input("X")) && nhwc_.CanRead(node.Input("Y")) &&
            (axis == Number(-1) || axis == Number(0));
   }
 
@@ -267,13 +270,13 @@ class Converter {
         !y->guessed && y->dims.rank() == 2 && NumberOf(node, "axis") == Number(0);
     if (!by_matrix && !CombinesImages(node)) return false;
     if (!by_matrix && ConvertPyramidSum(node)) return true;
-    Tail tail(node.Output("Out"), {});
-    tail.Extend(uses_, absorbed_);
-    Graph::NamedSlots inputs{{"X", {twins_.Read(node.Input("X"), node.origin)}},
-                             {"Y", {by_matrix ? y : twins_.Read(y, node.origin)}}};
+    EpilogueBuilder epilogue(node.Output("Out"), {});
+    epilogue.Extend(uses_, absorbed_);
+    Graph::NamedSlots inputs{{"X", {nhwc_.Read(node.Input("X"), node.origin)}},
+                             {"Y", {by_matrix ? y : nhwc_.Read(y, node.origin)}}};
     Attributes attrs{{"operation", node.type().substr(node.type().find('_') + 1)}};
-    tail.Describe(graph_, inputs, attrs);
-    twins_.Append("oar.combine", inputs, "Out", {tail.end()}, attrs, node.origin);
+    epilogue.AddOperands(graph_, inputs, attrs);
+    nhwc_.Append("oar.combine", inputs, "Out", {epilogue.end()}, attrs, node.origin);
     return true;
   }
 
@@ -289,9 +292,9 @@ class Converter {
       const Node* product = SoleReader(uses_, base) ? uses_.Writer(base) : nullptr;
       if (Is(product, {"elementwise_mul"}) && CombinesImages(*product) && IsGate(*product)) {
         base = product->Input("X");
-        gate = twins_.Read(product->Input("Y"), sum.origin);
+        gate = nhwc_.Read(product->Input("Y"), sum.origin);
       }
-      base = twins_.Read(base, sum.origin);
+      base = nhwc_.Read(base, sum.origin);
       Var* lod_source = resized == sum.Input("X") ? nullptr : base;
       AppendResize(*resize, {{"Base", {base}}, {"Gate", {gate}}, {"LoDSource", {lod_source}}},
                    sum.Output("Out"), sum.origin);
@@ -307,15 +310,15 @@ class Converter {
   }
 
   bool ConvertPointwise(const Node& node) {
-    if (!IsPointwise(node) || twins_.Find(node.Input("X")) == nullptr) return false;
-    twins_.Append(node.type(), TwinInputs(node), "Out", {node.Output("Out")}, node.attrs,
-                  node.origin);
+    if (!IsPointwise(node) || nhwc_.Find(node.Input("X")) == nullptr) return false;
+    nhwc_.Append(node.type(), TwinInputs(node), "Out", {node.Output("Out")}, node.attrs,
+                 node.origin);
     return true;
   }
 
   Graph& graph_;
   const Uses& uses_;
-  Twins twins_;
+  NhwcValues nhwc_;
   NodeSet absorbed_;
   std::unordered_map<const Node*, std::function<void()>> waiting_;  // For the walk to reach a node.
   std::unordered_map<const Var*, ChannelMove> moves_;               // By their one output.
@@ -325,14 +328,14 @@ class Converter {
 
 void UseChannelsLast(Graph& graph) {
   const Uses uses(graph);
-  std::deque<Converter> converters;  // One for each block.
+  std::deque<LayoutRewriter> converters;  // One for each block.
   RewriteNodes(graph, [&](Node& node, Block& block) {
     if (converters.empty() || &converters.back().block() != &block) {
       converters.emplace_back(graph, uses, block);
     }
     return converters.back().Convert(node);
   });
-  for (const Converter& converter : converters) converter.MeasureTwins();
+  for (const LayoutRewriter& converter : converters) converter.MeasureTwins();
 }
 
-}  // namespace oar::passes
+}  // namespace oar::optimizer

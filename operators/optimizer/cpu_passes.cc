@@ -10,9 +10,9 @@ void RegisterCpuPasses(Registry& registry) {
                                             if (graph.place.kind == PlaceKind::kCpu) pass(graph);
                                           }});
   };
-  add("simplify", passes::Simplify);
-  add("fuse products", passes::FuseProducts);
-  add("channels last", passes::UseChannelsLast);
+  add("simplify", optimizer::Simplify);
+  add("fuse products", optimizer::FuseMatMul);
+  add("channels last", optimizer::UseChannelsLast);
 }
 
 }  // namespace oar

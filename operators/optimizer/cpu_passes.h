@@ -4,13 +4,13 @@
 
 #include "framework/graph/graph.h"
 
-namespace oar::passes {
+namespace oar::optimizer {
 
 // Drops ops that only copy, and respells a few products so that later passes can fuse them.
 void Simplify(Graph& graph);
 // Matrix products with constant weights become packed ones, with their bias and activation.
-void FuseProducts(Graph& graph);
+void FuseMatMul(Graph& graph);
 // Convolutions become packed, fused and channels-last, and so do the ops between them.
 void UseChannelsLast(Graph& graph);
 
-}  // namespace oar::passes
+}  // namespace oar::optimizer

@@ -6,7 +6,7 @@
 #include "operators/nn/norm.h"
 #include "operators/optimizer/fused_ops/family.h"
 
-namespace oar::passes {
+namespace oar::optimizer {
 namespace {
 
 std::span<const float> ValuesOf(const Var* weight) { return weight->constant.span<float>(); }
@@ -42,13 +42,13 @@ Var* NewWeight(Graph& graph, const Var* user, std::string_view role,
 
 }  // namespace
 
-Tail::Tail(Var* start, const Options& options)
+EpilogueBuilder::EpilogueBuilder(Var* start, const Options& options)
     : options_(options),
       channels_(start->dims[options.axis]),
       stage_(options.affine ? Stage::kAffine : Stage::kSummed),
       end_(start) {}
 
-bool Tail::Absorb(Node& node) {
+bool EpilogueBuilder::Absorb(Node& node) {
   bool absorbed = false;
   if (Is(&node, {"elementwise_add", "elementwise_sub", "elementwise_mul", "elementwise_div"})) {
     absorbed = AbsorbElementwise(node);
@@ -65,7 +65,7 @@ bool Tail::Absorb(Node& node) {
   return true;
 }
 
-void Tail::Extend(const Uses& uses, NodeSet& absorbed) {
+void EpilogueBuilder::Extend(const Uses& uses, NodeSet& absorbed) {
   for (Node* next = SoleReader(uses, end_); next && !absorbed.contains(next) && Absorb(*next);
        next = SoleReader(uses, end_)) {
     absorbed.insert(next);
@@ -73,11 +73,11 @@ void Tail::Extend(const Uses& uses, NodeSet& absorbed) {
 }
 
 // Once past the affine stage, only one value for all channels can go after the activation.
-bool Tail::Takes(std::span<const float> values) const {
+bool EpilogueBuilder::Takes(std::span<const float> values) const {
   return AreFinite(values) && (stage_ == Stage::kAffine || values.size() == 1);
 }
 
-void Tail::Multiply(std::span<const float> factors) {
+void EpilogueBuilder::Multiply(std::span<const float> factors) {
   if (factors.size() == 1 && factors[0] == 1) return;
   if (stage_ != Stage::kAffine) {
     stage_ = Stage::kActivated;
@@ -91,7 +91,7 @@ void Tail::Multiply(std::span<const float> factors) {
   }
 }
 
-void Tail::Add(std::span<const float> offsets) {
+void EpilogueBuilder::Add(std::span<const float> offsets) {
   if (offsets.size() == 1 && offsets[0] == 0) return;
   if (stage_ != Stage::kAffine) {
     stage_ = Stage::kActivated;
@@ -102,13 +102,13 @@ void Tail::Add(std::span<const float> offsets) {
   for (size_t c = 0; c < shift_.size(); ++c) shift_[c] += offsets[c % offsets.size()];
 }
 
-void Tail::Activate(const simd::Activation& activation) {
+void EpilogueBuilder::Activate(const cpu::Activation& activation) {
   stage_ = Stage::kActivated;
   activation_ = activation;
 }
 
-bool Tail::AbsorbActivation(const simd::Activation& activation) {
-  if (activation.kind == simd::Activation::kIdentity) {
+bool EpilogueBuilder::AbsorbActivation(const cpu::Activation& activation) {
+  if (activation.kind == cpu::Activation::kIdentity) {
     if (!Takes({&activation.scale, 1}) || !Takes({&activation.shift, 1})) return false;
     Multiply({&activation.scale, 1});
     Add({&activation.shift, 1});
@@ -119,12 +119,12 @@ bool Tail::AbsorbActivation(const simd::Activation& activation) {
   return true;
 }
 
-bool Tail::TakesChannels(Layout layout) const {
+bool EpilogueBuilder::TakesChannels(Layout layout) const {
   const int rank = end_->dims.rank();
   return options_.axis == (layout == Layout::kChannelsFirst ? 1 : rank - 1);
 }
 
-bool Tail::AbsorbBatchNorm(const Node& node) {
+bool EpilogueBuilder::AbsorbBatchNorm(const Node& node) {
   if (!Is(&node, {"batch_norm"})) return false;
   const auto& norm = node.As<BatchNorm>();
   if (!norm.uses_stored_statistics() || !TakesChannels(norm.layout)) return false;
@@ -145,7 +145,7 @@ bool Tail::AbsorbBatchNorm(const Node& node) {
   return true;
 }
 
-bool Tail::AbsorbAffineChannel(const Node& node) {
+bool EpilogueBuilder::AbsorbAffineChannel(const Node& node) {
   if (!Is(&node, {"affine_channel"}) || !TakesChannels(node.As<AffineChannel>().layout)) {
     return false;
   }
@@ -157,7 +157,7 @@ bool Tail::AbsorbAffineChannel(const Node& node) {
   return true;
 }
 
-bool Tail::AbsorbSlopes(const Node& node) {
+bool EpilogueBuilder::AbsorbSlopes(const Node& node) {
   if (!options_.slopes || !Is(&node, {"prelu"}) || !IsWeight(node.Input("Alpha"))) return false;
   const auto& prelu = node.As<PRelu>();
   if (prelu.mode != PRelu::Mode::kChannel || !TakesChannels(prelu.layout)) return false;
@@ -166,7 +166,7 @@ bool Tail::AbsorbSlopes(const Node& node) {
   return true;
 }
 
-bool Tail::AbsorbElementwise(const Node& node) {
+bool EpilogueBuilder::AbsorbElementwise(const Node& node) {
   Var* other = OtherOperand(node, end_);
   const bool first = node.Input("X") == end_;
   const bool adds = Is(&node, {"elementwise_add"});
@@ -192,14 +192,15 @@ bool Tail::AbsorbElementwise(const Node& node) {
   return true;
 }
 
-void Tail::Describe(Graph& graph, Graph::NamedSlots& inputs, Attributes& attrs) const {
+void EpilogueBuilder::AddOperands(Graph& graph, Graph::NamedSlots& inputs,
+                                  Attributes& attrs) const {
   if (!scale_.empty())
     inputs.push_back({"ChannelScale", {NewWeight(graph, end_, "scale", scale_)}});
   if (!shift_.empty())
     inputs.push_back({"ChannelShift", {NewWeight(graph, end_, "shift", shift_)}});
   if (slopes_ != nullptr) inputs.push_back({"ChannelSlope", {slopes_}});
   inputs.push_back({"LoDSource", {lod_source_}});
-  fused::Finish::SetAttrs(activation_, attrs);
+  fused::Epilogue::SetAttrs(activation_, attrs);
 }
 
-}  // namespace oar::passes
+}  // namespace oar::optimizer

@@ -9,11 +9,11 @@
 #include "operators/nn/images.h"
 #include "operators/optimizer/matching.h"
 
-namespace oar::passes {
+namespace oar::optimizer {
 
 using NodeSet = std::unordered_set<const Node*>;
 
-class Tail {
+class EpilogueBuilder {
  public:
   // What the kernel can take besides an activation.
   struct Options {
@@ -24,7 +24,7 @@ class Tail {
   };
 
   // An empty tail. With `affine` or `slopes`, the channels of `start` must be known.
-  Tail(Var* start, const Options& options);
+  EpilogueBuilder(Var* start, const Options& options);
 
   // Takes in a node that reads end(), if the kernel can do its work.
   bool Absorb(Node& node);
@@ -34,15 +34,15 @@ class Tail {
   // For what the first op itself does. Each span has one value, or one for each channel.
   void Multiply(std::span<const float> factors);
   void Add(std::span<const float> offsets);
-  void Activate(const simd::Activation& activation);
+  void Activate(const cpu::Activation& activation);
   void TakeLoDFrom(Var* source) { lod_source_ = source; }
 
   Var* end() const { return end_; }
   const Node* last() const { return last_; }  // Null while the tail is empty.
   Var* residual() const { return residual_; }
 
-  // Adds the constants and attributes of fused::Affine and fused::Finish.
-  void Describe(Graph& graph, Graph::NamedSlots& inputs, Attributes& attrs) const;
+  // Adds the constants and attributes of fused::Affine and fused::Epilogue.
+  void AddOperands(Graph& graph, Graph::NamedSlots& inputs, Attributes& attrs) const;
 
  private:
   enum class Stage { kAffine, kSummed, kActivated };
@@ -51,7 +51,7 @@ class Tail {
   bool AbsorbAffineChannel(const Node& node);
   bool AbsorbSlopes(const Node& node);
   bool AbsorbElementwise(const Node& node);
-  bool AbsorbActivation(const simd::Activation& activation);
+  bool AbsorbActivation(const cpu::Activation& activation);
   bool TakesChannels(Layout layout) const;
   bool Takes(std::span<const float> values) const;
 
@@ -65,7 +65,7 @@ class Tail {
   Var* residual_ = nullptr;
   Var* slopes_ = nullptr;
   Var* lod_source_ = nullptr;  // The operand whose LoD the result has, if not the start.
-  simd::Activation activation_;
+  cpu::Activation activation_;
 };
 
-}  // namespace oar::passes
+}  // namespace oar::optimizer

@@ -2,7 +2,7 @@
 #include "operators/optimizer/cpu_passes.h"
 #include "operators/optimizer/epilogue_builder.h"
 
-namespace oar::passes {
+namespace oar::optimizer {
 namespace {
 
 // The op's struct, if it multiplies by one constant matrix.
@@ -22,31 +22,32 @@ const ProductOp* ProductByWeights(const Uses& uses, const Node& node) {
 std::unique_ptr<Node> Fuse(Graph& graph, const Uses& uses, const Node& node, const ProductOp& op,
                            NodeSet& absorbed) {
   Var* out = node.Output("Out");
-  Tail tail(out, {.axis = out->dims.rank() - 1, .affine = true});
-  tail.Multiply({&op.alpha, 1});
+  EpilogueBuilder epilogue(out, {.axis = out->dims.rank() - 1, .affine = true});
+  epilogue.Multiply({&op.alpha, 1});
   Graph::NamedSlots inputs{{"X", {node.Input("X")}}, {"Y", {node.Input("Y")}}};
   Attributes attrs;
   if (Is(&node, {"fc"})) {
     const auto& fc = node.As<FullyConnected>();
     inputs = {{"X", {node.Input("Input")}}, {"Y", {node.Input("W")}}};
     attrs["x_num_col_dims"] = fc.x_num_col_dims;
-    if (fc.bias) tail.Add(fc.bias.span<float>());
-    if (fc.activation == FullyConnected::Activation::kRelu) tail.Activate(simd::Activation::Relu());
+    if (fc.bias) epilogue.Add(fc.bias.span<float>());
+    if (fc.activation == FullyConnected::Activation::kRelu)
+      epilogue.Activate(cpu::Activation::Relu());
   } else if (Is(&node, {"mul"})) {
     attrs["x_num_col_dims"] = node.As<Mul>().x_num_col_dims;
   } else {
     attrs["trans_y"] = op.transpose_y;
-    if (Is(&node, {"matmul"})) tail.TakeLoDFrom(node.Input("X"));
+    if (Is(&node, {"matmul"})) epilogue.TakeLoDFrom(node.Input("X"));
   }
-  tail.Extend(uses, absorbed);
-  tail.Describe(graph, inputs, attrs);
+  epilogue.Extend(uses, absorbed);
+  epilogue.AddOperands(graph, inputs, attrs);
   return graph.NewNode(Is(&node, {"mul", "fc"}) ? "oar.mul" : "oar.matmul", inputs,
-                       {{"Out", {tail.end()}}}, std::move(attrs), node.origin);
+                       {{"Out", {epilogue.end()}}}, std::move(attrs), node.origin);
 }
 
 }  // namespace
 
-void FuseProducts(Graph& graph) {
+void FuseMatMul(Graph& graph) {
   const Uses uses(graph);
   NodeSet absorbed;
   RewriteNodes(graph, [&](const Node& node, Block& block) {
@@ -56,4 +57,4 @@ void FuseProducts(Graph& graph) {
   });
 }
 
-}  // namespace oar::passes
+}  // namespace oar::optimizer

@@ -4,10 +4,10 @@
 
 #include "operators/nn/dropout.h"
 
-namespace oar::passes {
+namespace oar::optimizer {
 namespace {
 
-using simd::Activation;
+using cpu::Activation;
 
 std::optional<Activation> ScaleOf(const Node& node) {
   const auto scale = NumberOf(node, "scale");
@@ -130,4 +130,4 @@ void RewriteNodes(Graph& graph, const std::function<bool(Node&, Block&)>& rewrit
   });
 }
 
-}  // namespace oar::passes
+}  // namespace oar::optimizer

@@ -9,7 +9,7 @@
 #include "framework/graph/graph.h"
 #include "operators/kernels/cpu/activation.h"
 
-namespace oar::passes {
+namespace oar::optimizer {
 
 // Whether the node is of one of the types, and has been checked: others are left as they are.
 bool Is(const Node* node, std::initializer_list<std::string_view> types);
@@ -36,11 +36,11 @@ std::optional<std::vector<Number>> NumbersOf(const Node& node, std::string_view 
 std::optional<Number> NumberOf(const Node& node, std::string_view attr);
 
 // What a float32 op computes, if the vector kernels know it and it treats all channels alike.
-std::optional<simd::Activation> ActivationOf(const Node& node);
+std::optional<cpu::Activation> ActivationOf(const Node& node);
 
 // Offers each node to `rewrite(node, block)`, with the block holding what comes before it. That
 // either appends what takes the node's place and returns true, or returns false to keep it. Nodes
 // that are replaced live until the end, so a Uses made before stays valid throughout.
 void RewriteNodes(Graph& graph, const std::function<bool(Node&, Block&)>& rewrite);
 
-}  // namespace oar::passes
+}  // namespace oar::optimizer

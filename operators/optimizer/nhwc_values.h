@@ -6,14 +6,14 @@
 
 #include "framework/graph/graph.h"
 
-namespace oar::passes {
+namespace oar::optimizer {
 
 // Every variable stays valid in its own order: a node that writes a twin is followed by a reorder
 // back, which is dead code unless something reads it. Images of one channel or one pixel are the
 // same in both orders, and are their own twins.
-class Twins {
+class NhwcValues {
  public:
-  Twins(Graph& graph, Block& block) : graph_(graph), block_(block) {}
+  NhwcValues(Graph& graph, Block& block) : graph_(graph), block_(block) {}
 
   Block& block() const { return block_; }
   // Null if there is none yet.
@@ -33,7 +33,7 @@ class Twins {
 
   Graph& graph_;
   Block& block_;
-  std::unordered_map<const Var*, Var*> twins_;
+  std::unordered_map<const Var*, Var*> nhwc_;
 };
 
-}  // namespace oar::passes
+}  // namespace oar::optimizer

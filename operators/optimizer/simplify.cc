@@ -2,7 +2,7 @@
 #include "operators/optimizer/cpu_passes.h"
 #include "operators/optimizer/matching.h"
 
-namespace oar::passes {
+namespace oar::optimizer {
 namespace {
 
 bool OnlyCopies(const Node& node) {
@@ -84,4 +84,4 @@ void Simplify(Graph& graph) {
   });
 }
 
-}  // namespace oar::passes
+}  // namespace oar::optimizer

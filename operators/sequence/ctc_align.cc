@@ -35,7 +35,7 @@ struct SequenceEnumerate {
     out.ShareLoD(x);
   }
 
-  void Describe(Splice& splice) const {
+  void Plan(Splice& splice) const {
     for (int64_t i = 0; i < x.lod().num_sequences(0); ++i) {
       const Rows rows = OutermostRows(x.lod(), i);
       for (int64_t step = 0; step < rows.count; ++step) {

@@ -94,7 +94,7 @@ struct GruUnit : GruBase {
 
 template <class T>
 struct GruKernel {
-  std::array<simd::PackedMatrix, 2> packed;
+  std::array<cpu::PackedMatrix, 2> packed;
   Schedule schedule;
 
   void Pack(const GruBase& op, Device& device) {

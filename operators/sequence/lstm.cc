@@ -58,7 +58,7 @@ struct Lstm {
 
 template <class T>
 struct LstmKernel {
-  simd::PackedMatrix packed;
+  cpu::PackedMatrix packed;
   Schedule schedule;
 
   void Pack(const Lstm& op, Device& device) { packed = op.matrix().Pack(device); }

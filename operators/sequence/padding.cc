@@ -46,7 +46,7 @@ struct SequencePad {
     lengths_out.Set(DataType::kInt64, {count});
   }
 
-  void Describe(Splice& splice) const {
+  void Plan(Splice& splice) const {
     const int64_t copies_in_row = pad_value.numel() == 1 ? RowDims(x).numel() : 1;
     for (int64_t i = 0; i < out.dim(0); ++i) {
       splice.AddRows(x, OutermostRows(x.lod(), i));
@@ -90,7 +90,7 @@ struct SequenceUnpad {
     out.Set(x.dtype(), dims);
   }
 
-  void Describe(Splice& splice) const {
+  void Plan(Splice& splice) const {
     const Offsets offsets = out.lod()[0];
     const int64_t row_size = RowDims(out).numel();
     for (int64_t i = 0; i < Count(offsets); ++i) {
@@ -138,7 +138,7 @@ struct SequenceMask {
     out.Set(dtype, dims);
   }
 
-  void Describe(Splice& splice) const {
+  void Plan(Splice& splice) const {
     for (int64_t i = 0; i < x.numel(); ++i) {
       const int64_t ones = std::min(Ones(i), out.dim(-1));
       splice.AddConstant(1, ones);

@@ -44,8 +44,8 @@ OAR_HOST_DEVICE void Fold(PoolType type, const T* row, T* result, int64_t count)
 #ifndef __CUDA_ARCH__
   if constexpr (std::is_same_v<T, float>) {
     if (count >= 8) {
-      const auto op = type == PoolType::kMax ? simd::BinaryOp::kMax : simd::BinaryOp::kAdd;
-      return simd::Binary(op, row, result, result, count);
+      const auto op = type == PoolType::kMax ? cpu::BinaryOp::kMax : cpu::BinaryOp::kAdd;
+      return cpu::Binary(op, row, result, result, count);
     }
   }
 #endif

@@ -42,7 +42,7 @@ struct SequenceExpand {
     out.Set(x.dtype(), WithRows(x, TotalRows(lod)));
   }
 
-  void Describe(Splice& splice) const {
+  void Plan(Splice& splice) const {
     const Offsets copies = y.lod()[ref_level];
     for (int64_t i = 0; i < Count(copies); ++i) {
       splice.AddRows(x, OutermostRows(x.lod(), i), Length(copies, i));
@@ -73,7 +73,7 @@ struct SequenceExpandAs {
     out.ShareLoD(y);
   }
 
-  void Describe(Splice& splice) const {
+  void Plan(Splice& splice) const {
     const Offsets offsets = y.lod()[-1];
     for (int64_t i = 0; i < Count(offsets); ++i) splice.AddRows(x, {i, 1}, Length(offsets, i));
   }
@@ -117,7 +117,7 @@ struct SequenceConcat {
     out.Set(first.dtype(), WithRows(first, TotalRows(lod)));
   }
 
-  void Describe(Splice& splice) const {
+  void Plan(Splice& splice) const {
     for (int64_t i = 0; i < out.lod().num_sequences(); ++i) {
       for (const In& x : xs) splice.AddRows(x, OutermostRows(x.lod(), i));
     }
@@ -140,7 +140,7 @@ struct SequenceReverse {
     x.sequences();
   }
 
-  void Describe(Splice& splice) const {
+  void Plan(Splice& splice) const {
     const Offsets offsets = x.lod()[-1];
     for (int64_t i = 0; i < Count(offsets); ++i) {
       splice.AddReversedRows(x, {offsets[i], Length(offsets, i)});
@@ -179,7 +179,7 @@ struct SequenceSlice {
     out.Set(x.dtype(), WithRows(x, TotalRows(lod)));
   }
 
-  void Describe(Splice& splice) const {
+  void Plan(Splice& splice) const {
     const Offsets offsets = x.lod()[-1];
     for (int64_t i = 0; i < Count(offsets); ++i) {
       splice.AddRows(x, {offsets[i] + IntegerAt(starts, i), IntegerAt(lengths, i)});

@@ -27,8 +27,8 @@ class PanelWeight {
     }
     auto* packed = scratch.Take<float>(rows_ * panels_.packed_columns());
     for (int64_t i = 0; i < panels_.size(); ++i) {
-      simd::PackPanel(weight.data<float>(), weight.row_stride(), weight.column_stride(), rows_,
-                      panels_[i], packed + panels_[i].column * rows_);
+      cpu::PackPanel(weight.data<float>(), weight.row_stride(), weight.column_stride(), rows_,
+                     panels_[i], packed + panels_[i].column * rows_);
     }
     data_ = packed;
   }
@@ -36,18 +36,18 @@ class PanelWeight {
   int64_t panels() const { return panels_.size(); }
 
   // Going backwards every other time starts with the panels that are still in the cache.
-  void Multiply(const simd::PanelProduct& product, int64_t count, int64_t begin, int64_t end,
+  void Multiply(const cpu::PanelProduct& product, int64_t count, int64_t begin, int64_t end,
                 bool backwards) const {
     for (int64_t i = begin; i < end; ++i) {
-      const simd::Panel panel = panels_[backwards ? begin + end - 1 - i : i];
-      simd::MultiplyPanel(product, panel, data_ + panel.column * rows_, 0, count);
+      const cpu::Panel panel = panels_[backwards ? begin + end - 1 - i : i];
+      cpu::MultiplyPanel(product, panel, data_ + panel.column * rows_, 0, count);
     }
   }
 
  private:
   const float* data_ = nullptr;
   int64_t rows_ = 0;
-  simd::Panels panels_{0};
+  cpu::Panels panels_{0};
 };
 
 using PanelWeights = std::array<PanelWeight, 2>;
@@ -64,7 +64,7 @@ void WalkGroup(Step<float> step, std::span<const Track> tracks, const PanelWeigh
                             float* out) {
     // A state of zeros leaves the bias alone.
     const int64_t depth = step.time == 0 && step.data.first_hidden == nullptr ? 0 : width;
-    const simd::PanelProduct product{{x, width, depth}, out, step.cell.columns(), {bias}};
+    const cpu::PanelProduct product{{x, width, depth}, out, step.cell.columns(), {bias}};
     const PanelWeight& weight = weights[which];
     share(weight.panels(), (count + 4) * depth * 3,
           [&](int64_t begin, int64_t end, int /*thread*/) {
@@ -98,9 +98,9 @@ void RecurPacked(CpuDevice& device, const Cell& cell, std::span<const Track> tra
   const int64_t weight_size = cell.width * cell.columns();
   const bool large = weight_size > kLargeWeight;
   const int64_t group = large ? count : count <= 16 ? 4 : 8;
-  const int64_t groups = simd::CeilDiv(count, group);
+  const int64_t groups = cpu::CeilDiv(count, group);
   constexpr int64_t kLine = 16;
-  const int64_t states = simd::CeilDiv(group * cell.width, kLine) * kLine;
+  const int64_t states = cpu::CeilDiv(group * cell.width, kLine) * kLine;
   const int64_t room = states * (2 + cell.columns() / cell.width);
   auto* rooms = scratch.Take<float>(room * (large ? 1 : device.threads()));
 

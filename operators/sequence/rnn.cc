@@ -96,7 +96,7 @@ struct Rnn {
 
 template <class T>
 struct RnnKernel {
-  std::vector<simd::PackedMatrix> packed;
+  std::vector<cpu::PackedMatrix> packed;
   Schedule schedule;
 
   void Pack(const Rnn& op, Device& device) {

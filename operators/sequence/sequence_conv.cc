@@ -53,7 +53,7 @@ struct SequenceConv {
   }
 
   // The windows of one sequence, side by side.
-  void DescribeWindows(Splice& splice, Rows rows) const {
+  void PlanWindows(Splice& splice, Rows rows) const {
     const auto pad = [&](int64_t first, int64_t count) {
       if (use_padding) return splice.AddRows(padding, {rows_before() + first, count});
       splice.AddConstant(0, count * x.dim(1));
@@ -70,7 +70,7 @@ struct SequenceConv {
 
 template <class T>
 struct SequenceConvKernel {
-  simd::PackedMatrix packed;
+  cpu::PackedMatrix packed;
   Splice splice;
 
   void Pack(const SequenceConv& op, Device& device) { packed = op.weight().Pack(device); }
@@ -81,7 +81,7 @@ struct SequenceConvKernel {
     const Offsets offsets = op.x.lod()[-1];
     splice.Start(op.x.dtype());
     for (int64_t i = 0; i < Count(offsets); ++i) {
-      op.DescribeWindows(splice, {offsets[i], Length(offsets, i)});
+      op.PlanWindows(splice, {offsets[i], Length(offsets, i)});
     }
     Scratch scratch(device);
     T* windows = scratch.Take<T>(MultiplyDims(op.x.dim(0), op.filter.dim(0)));

@@ -42,7 +42,7 @@ class Splice {
   std::vector<Run> runs_;
 };
 
-// For an op with an output `out` and a function `Describe(Splice&)`.
+// For an op with an output `out` and a function `Plan(Splice&)`.
 template <class Op>
 struct SpliceKernel {
   Splice splice;
@@ -50,7 +50,7 @@ struct SpliceKernel {
   template <class Device>
   void Compute(const Op& op, Device& device) {
     splice.Start(op.out.dtype());
-    op.Describe(splice);
+    op.Plan(splice);
     splice.WriteTo(device, op.out.raw());
   }
 };

@@ -17,7 +17,7 @@ namespace oar::sequence::HWY_NAMESPACE {
 namespace {
 
 namespace hn = hwy::HWY_NAMESPACE;
-namespace vec = simd::HWY_NAMESPACE;
+namespace vec = cpu::HWY_NAMESPACE;
 using vec::kLanes;
 using vec::LoadUpTo;
 using vec::StoreUpTo;

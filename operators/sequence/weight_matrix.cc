@@ -22,17 +22,17 @@ struct RepeatBias {
 
 }  // namespace
 
-simd::PackedMatrix WeightMatrix::Pack(const Device& device) const {
+cpu::PackedMatrix WeightMatrix::Pack(const Device& device) const {
   if (device.place().kind != PlaceKind::kCpu || tensor.dtype() != DataType::kFloat32 ||
       !tensor.is_constant() || tensor.numel() == 0) {
     return {};
   }
-  simd::PackedMatrix result(data<float>(), rows, columns, row_stride(), column_stride());
+  cpu::PackedMatrix result(data<float>(), rows, columns, row_stride(), column_stride());
   tensor.Release();
   return result;
 }
 
-WeightMatrix WeightMatrix::Using(const simd::PackedMatrix& result) const {
+WeightMatrix WeightMatrix::Using(const cpu::PackedMatrix& result) const {
   WeightMatrix copy = *this;
   if (result.data() != nullptr) copy.packed = &result;
   return copy;
@@ -43,7 +43,7 @@ void Multiply(Device& device, int64_t count, const T* x, const WeightMatrix& wei
               T* out, int64_t out_stride) {
   if constexpr (std::is_same_v<T, float> && std::is_same_v<Device, CpuDevice>) {
     if (weight.packed != nullptr) {
-      return simd::Gemm(device, count, x, weight.rows, *weight.packed, out, out_stride, {bias});
+      return cpu::Gemm(device, count, x, weight.rows, *weight.packed, out, out_stride, {bias});
     }
   }
   if (bias != nullptr) {

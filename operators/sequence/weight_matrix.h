@@ -15,13 +15,13 @@ struct WeightMatrix {
   int64_t columns = 0;
   int64_t offset = 0;  // In elements.
   bool transposed = false;
-  const simd::PackedMatrix* packed = nullptr;
+  const cpu::PackedMatrix* packed = nullptr;
 
   // For a kernel's Pack. A float32 constant on the CPU is packed, and its tensor is released. Any
   // other gives an empty result.
-  simd::PackedMatrix Pack(const Device& device) const;
+  cpu::PackedMatrix Pack(const Device& device) const;
   // The same matrix, read from what Pack gave unless that is empty.
-  WeightMatrix Using(const simd::PackedMatrix& result) const;
+  WeightMatrix Using(const cpu::PackedMatrix& result) const;
 
   template <class T>
   const T* data() const {

@@ -15,7 +15,7 @@ struct Assign {
     maker.AddInput(x, "X", "What to copy.").MayBeArray();
     maker.AddOutput(out, "Out", "The copy, LoD included.").ViewOf(x).MayBeArray();
   }
-  void InferShape() const { DescribeCopy(out, x); }
+  void InferShape() const { InferCopy(out, x); }
 };
 
 struct AssignKernel {

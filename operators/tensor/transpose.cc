@@ -44,7 +44,7 @@ struct ImageShuffle : Permutation {
   int factor = 1;
   ChannelOrder layout = ChannelOrder::kFirst;
 
-  struct Images {
+  struct ImageAxes {
     int64_t n, c, h, w;
   };
 
@@ -59,7 +59,7 @@ struct ImageShuffle : Permutation {
 
   bool channels_first() const { return layout == ChannelOrder::kFirst; }
   int64_t block() const { return int64_t{factor} * factor; }
-  Images Input() const {
+  ImageAxes Input() const {
     OAR_ENFORCE(x.rank() == 4, "X must have rank 4, but has the shape ", x.dims());
     if (channels_first()) return {x.dim(0), x.dim(1), x.dim(2), x.dim(3)};
     return {x.dim(0), x.dim(3), x.dim(1), x.dim(2)};

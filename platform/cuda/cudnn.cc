@@ -56,7 +56,7 @@ class Cudnn final : public LibraryHandle<ConvolutionCall> {
 
   void Queue(const ConvolutionCall& call, bool allow_tf32) override {
     const ConvolutionDescriptors& d = call.descriptors;
-    Describe(d, allow_tf32);
+    SetDescriptors(d, allow_tf32);
     const int algorithm = AlgorithmFor(d, allow_tf32);
     const HostScalar one(1, d.dtype);
     const HostScalar zero(0, d.dtype);
@@ -99,7 +99,7 @@ class Cudnn final : public LibraryHandle<ConvolutionCall> {
     return {object, destroy};
   }
 
-  void Describe(const ConvolutionDescriptors& d, bool allow_tf32) const {
+  void SetDescriptors(const ConvolutionDescriptors& d, bool allow_tf32) const {
     const bool wide = d.dtype == DataType::kFloat64;
     const cudnnDataType_t type = wide ? CUDNN_DATA_DOUBLE : CUDNN_DATA_FLOAT;
     const auto describe = [&](cudnnTensorDescriptor_t to, const ConvolutionDescriptors::Tensor& t) {

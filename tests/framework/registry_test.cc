@@ -158,7 +158,7 @@ TEST_F(RegistryTest, ACopyGrowsAlone) {
 
 TEST_F(RegistryTest, MakeYieldsAnOpProto) {
   proto::OpProto op;
-  registry_.contents().Find("probe")->Describe(op);
+  registry_.contents().Find("probe")->ToProto(op);
   EXPECT_EQ(op.comment(), "A probe.");
   ASSERT_EQ(op.inputs_size(), 4);
   EXPECT_TRUE(op.inputs(1).duplicable() && op.inputs(1).dispensable());

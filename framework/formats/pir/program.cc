@@ -37,14 +37,14 @@ constexpr std::array<std::pair<std::string_view, DataType>, 13> kElementTypes{{
 
 [[noreturn]] void FailExpecting(std::string_view what, std::string_view wanted,
                                 const JsonValue& given) {
-  Fail(ErrorCode::kBadFile, what, " must be ", wanted, ", not ", Describe(given));
+  Fail(ErrorCode::kBadFile, what, " must be ", wanted, ", not ", JsonText(given));
 }
 
 const JsonValue& Member(const JsonValue& object, std::string_view key) {
   const JsonValue* member = FindMember(object, key);
   if (member != nullptr) return *member;
   Fail(ErrorCode::kBadFile, "expected an object with the key \"", key, "\", but found ",
-       object.IsObject() ? "one without" : Describe(object));
+       object.IsObject() ? "one without" : JsonText(object));
 }
 
 JsonValue::ConstArray List(const JsonValue& value, std::string_view what, size_t at_least = 0) {

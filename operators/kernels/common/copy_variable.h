@@ -6,7 +6,7 @@
 namespace oar {
 
 // For InferShape.
-inline void DescribeCopy(const Out& to, const In& from) {
+inline void InferCopy(const Out& to, const In& from) {
   OAR_ENFORCE(to.is_array() == from.is_array(), "'", from.name(), "' and '", to.name(),
               "' must both be tensors, or both tensor arrays");
   to.SetLike(from);

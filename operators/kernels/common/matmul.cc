@@ -35,16 +35,16 @@ void MultiplyPlainly(CpuDevice& device, const MatrixProduct<T>& p) {
 }
 
 // Scales one result by beta, and returns the product that completes it.
-simd::Product Begin(const MatrixProduct<float>& p, int64_t matrix) {
+cpu::Product Begin(const MatrixProduct<float>& p, int64_t matrix) {
   float* c = p.c + matrix * p.c_batch_stride;
   if (p.beta != 0 && p.beta != 1) {
     for (float* row = c; row != c + p.m * p.c_stride; row += p.c_stride) {
-      simd::Binary(simd::BinaryOp::kMul, row, p.beta, row, p.n);
+      cpu::Binary(cpu::BinaryOp::kMul, row, p.beta, row, p.n);
     }
   }
   const auto view = [matrix](const Factor<float>& factor) {
-    return simd::MatrixView{factor.data + matrix * factor.batch_stride, factor.stride,
-                            factor.transposed};
+    return cpu::MatrixView{factor.data + matrix * factor.batch_stride, factor.stride,
+                           factor.transposed};
   };
   return {p.m,        p.n,       p.k,
           view(p.a),  view(p.b), c,
@@ -57,9 +57,9 @@ void MultiplyVectorised(CpuDevice& device, const MatrixProduct<float>& p) {
   if (p.batch % device.threads() == 0 || p.batch >= 4 * int64_t{device.threads()} ||
       cost < 2 * CpuDevice::kWorkPerTask) {
     device.ForEach(
-        p.batch, [&p](int64_t matrix) { simd::Sgemm(Begin(p, matrix)); }, cost);
+        p.batch, [&p](int64_t matrix) { cpu::Sgemm(Begin(p, matrix)); }, cost);
   } else {
-    for (int64_t matrix = 0; matrix < p.batch; ++matrix) simd::Sgemm(device, Begin(p, matrix));
+    for (int64_t matrix = 0; matrix < p.batch; ++matrix) cpu::Sgemm(device, Begin(p, matrix));
   }
 }
 

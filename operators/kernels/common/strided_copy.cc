@@ -42,9 +42,9 @@ struct Plane {
     constexpr int64_t kFloat = sizeof(float);
     if (run == kFloat && transposes() && (rows.to_stride | columns.from_stride) % kFloat == 0 &&
         (reinterpret_cast<uintptr_t>(to) | reinterpret_cast<uintptr_t>(from)) % kFloat == 0) {
-      simd::Transpose(reinterpret_cast<const float*>(from), columns.from_stride / kFloat,
-                      reinterpret_cast<float*>(to), rows.to_stride / kFloat, columns.count,
-                      rows.count);
+      cpu::Transpose(reinterpret_cast<const float*>(from), columns.from_stride / kFloat,
+                     reinterpret_cast<float*>(to), rows.to_stride / kFloat, columns.count,
+                     rows.count);
       return;
     }
     const bool swap = columns.count < 8 && rows.count > columns.count;

@@ -3,7 +3,7 @@
 
 #include <limits>
 
-namespace oar::simd {
+namespace oar::cpu {
 
 // `scale * f(x) + shift`. Every f passes a NaN on.
 struct Activation {
@@ -49,4 +49,4 @@ struct Activation {
   float shift = 0;
 };
 
-}  // namespace oar::simd
+}  // namespace oar::cpu

@@ -3,7 +3,7 @@
 
 #include <cstdint>
 
-namespace oar::simd {
+namespace oar::cpu {
 
 constexpr int64_t CeilDiv(int64_t a, int64_t b) { return (a + b - 1) / b; }
 
@@ -13,7 +13,7 @@ inline const float* Advance(const float* array, int64_t count) {
 }
 
 // Rounds a thread's share of working memory up to whole cache lines.
-constexpr int64_t WholeLines(int64_t floats) { return CeilDiv(floats, 16) * 16; }
+constexpr int64_t WholeCacheLines(int64_t floats) { return CeilDiv(floats, 16) * 16; }
 
 // The size, in floats, from which an array is worth fetching ahead of its use.
 inline constexpr int64_t kStreamedFrom = 512 << 10;
@@ -29,4 +29,4 @@ inline void Prefetch(const float* floats, int64_t count) {
   asm volatile("");  // Or else GCC drops a call to a function that only prefetches.
 }
 
-}  // namespace oar::simd
+}  // namespace oar::cpu

@@ -13,7 +13,7 @@
 #include "operators/kernels/cpu/vector_math-inl.h"
 
 HWY_BEFORE_NAMESPACE();
-namespace oar::simd::HWY_NAMESPACE {
+namespace oar::cpu::HWY_NAMESPACE {
 namespace {
 
 void MapPixels(const float* in, const ChannelMap& shared, float* out, int64_t pixels,
@@ -54,15 +54,15 @@ HWY_INLINE void ZipRuns(const float* first, const float* second, float* to, int6
   }
 }
 
-// Where one line of the result finds a run of channels.
-class SourceLine {
+// Where one row of the result finds a run of channels.
+class SourceRow {
  public:
-  HWY_INLINE SourceLine(const ConstImages* in, const ChannelSource& source, const Images& out,
-                        int64_t line)
+  HWY_INLINE SourceRow(const ConstImages* in, const ChannelSource& source, const Images& out,
+                       int64_t row)
       : channels_(in[source.image].channels),
         zoom_(std::countl_zero<uint64_t>(in[source.image].width) -
               std::countl_zero<uint64_t>(out.width)),
-        start_(in[source.image].Line(0, line >> zoom_) + source.channel) {}
+        start_(in[source.image].Row(0, row >> zoom_) + source.channel) {}
 
   HWY_INLINE const float* operator[](int64_t x) const { return start_ + (x >> zoom_) * channels_; }
 
@@ -73,18 +73,18 @@ class SourceLine {
 };
 
 // All pieces take a block of pixels in turn, while it is in the cache.
-void GatherLine(std::span<const ChannelGather::Piece> pieces, const ConstImages* in,
-                const Images& out, int64_t line) {
+void GatherRow(std::span<const ChannelGather::Piece> pieces, const ConstImages* in,
+               const Images& out, int64_t row) {
   constexpr int64_t kBlock = 16;
   const int64_t channels = out.channels;
   const bool streams = out.size() >= kStreamedFrom;
   for (int64_t begin = 0; begin < out.width; begin += kBlock) {
     const int64_t end = std::min(begin + kBlock, out.width);
-    float* to = out.Line(0, line);
+    float* to = out.Row(0, row);
     const float* upcoming = to + end * channels;
     for (const ChannelGather::Piece& piece : pieces) {
-      const SourceLine first(in, piece.first, out, line);
-      const SourceLine second(in, piece.second, out, line);
+      const SourceRow first(in, piece.first, out, row);
+      const SourceRow second(in, piece.second, out, row);
       const int64_t count = piece.count;
       const int64_t width = piece.zipped ? 2 * count : count;
       for (int64_t x = begin; x < end; ++x, upcoming += width) {
@@ -98,11 +98,11 @@ void GatherLine(std::span<const ChannelGather::Piece> pieces, const ConstImages*
 }
 
 }  // namespace
-}  // namespace oar::simd::HWY_NAMESPACE
+}  // namespace oar::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
-namespace oar::simd {
+namespace oar::cpu {
 namespace {
 
 // Calls `body(image, first pixel, pixels)` on pieces that stay in the first-level cache.
@@ -132,7 +132,7 @@ bool IsGateOf(const ConstImages& gate, const ConstImages& images, const Images& 
 
 // Where a pixel of the result reads an operand that may repeat.
 const float* PixelOf(const ConstImages& in, int64_t image, int64_t y, int64_t x) {
-  return in.Line(image % in.batch, y % in.height) + x % in.width * in.channels;
+  return in.Row(image % in.batch, y % in.height) + x % in.width * in.channels;
 }
 
 void CombinePixel(BinaryOp op, const float* x, int64_t x_channels, const float* y,
@@ -150,13 +150,13 @@ bool Follows(const ChannelSource& next, const ChannelSource& previous) {
 void ToChannelsLast(CpuDevice& device, const float* planes, const Images& out) {
   ForEachPiece(device, out, [&](int64_t image, int64_t first, int64_t pixels) {
     Transpose(planes + image * out.pixels() * out.channels + first, out.pixels(),
-              out.Line(image, 0) + first * out.channels, out.channels, out.channels, pixels);
+              out.Row(image, 0) + first * out.channels, out.channels, out.channels, pixels);
   });
 }
 
 void ToChannelsFirst(CpuDevice& device, const ConstImages& in, float* planes) {
   ForEachPiece(device, in, [&](int64_t image, int64_t first, int64_t pixels) {
-    Transpose(in.Line(image, 0) + first * in.channels, in.channels,
+    Transpose(in.Row(image, 0) + first * in.channels, in.channels,
               planes + image * in.pixels() * in.channels + first, in.pixels(), pixels, in.channels);
   });
 }
@@ -188,9 +188,9 @@ void CombineImages(CpuDevice& device, BinaryOp op, const ConstImages& x, const C
     const int64_t at = (image * out.pixels() + first) * out.channels;
     if (alike) Binary(op, x.data + at, y.data + at, out.data + at, pixels * out.channels);
     for (int64_t i = 0; i < pixels && !alike; ++i) {
-      const int64_t line = (first + i) / out.width;
+      const int64_t row = (first + i) / out.width;
       const int64_t column = (first + i) % out.width;
-      CombinePixel(op, PixelOf(x, image, line, column), x.channels, PixelOf(y, image, line, column),
+      CombinePixel(op, PixelOf(x, image, row, column), x.channels, PixelOf(y, image, row, column),
                    y.channels, out.data + at + i * out.channels);
     }
     ActivateInPlace(activation, out.data + at, pixels * out.channels);
@@ -212,9 +212,9 @@ ChannelGather::ChannelGather(std::span<const ChannelSource> sources) {
   }
 }
 
-void ChannelGather::Run(const ConstImages* in, const Images& out, int64_t line) const {
-  OAR_DISPATCH(GatherLine)(pieces_, in, out, line);
+void ChannelGather::Run(const ConstImages* in, const Images& out, int64_t row) const {
+  OAR_DISPATCH(GatherRow)(pieces_, in, out, row);
 }
 
-}  // namespace oar::simd
+}  // namespace oar::cpu
 #endif

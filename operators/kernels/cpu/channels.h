@@ -9,7 +9,7 @@
 #include "operators/kernels/cpu/image.h"
 #include "operators/kernels/cpu/vector_math.h"
 
-namespace oar::simd {
+namespace oar::cpu {
 
 // The sizes are those of the images, and the other side of each is NCHW.
 void ToChannelsLast(CpuDevice& device, const float* planes, const Images& out);
@@ -45,9 +45,9 @@ class ChannelGather {
   // Each channel of the result in turn.
   explicit ChannelGather(std::span<const ChannelSource> sources);
 
-  // Fills one line of `out`, counted through the batch, on the calling thread. An input may be
+  // Fills one row of `out`, counted through the batch, on the calling thread. An input may be
   // smaller by a power of two along both axes, and its pixels are then repeated.
-  void Run(const ConstImages* in, const Images& out, int64_t line) const;
+  void Run(const ConstImages* in, const Images& out, int64_t row) const;
 
   // Channels that follow `first`; in a zipped piece they alternate with those that follow `second`.
   struct Piece {
@@ -61,4 +61,4 @@ class ChannelGather {
   std::vector<Piece> pieces_;
 };
 
-}  // namespace oar::simd
+}  // namespace oar::cpu

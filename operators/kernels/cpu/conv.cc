@@ -5,26 +5,26 @@
 #include "operators/kernels/cpu/conv_methods.h"
 #include "operators/kernels/cpu/vector_math.h"
 
-namespace oar::simd {
+namespace oar::cpu {
 namespace {
 
 // A convolution as a matrix product whose left-hand side is the image itself. Where there is
-// padding, or the image is planar, each thread first copies the band of lines that it needs.
+// padding, or the image is planar, each thread first copies the band of rows that it needs.
 class DirectConv {
  public:
   DirectConv(const FilterShape& shape, std::span<const PackedMatrix> groups, const ConvArgs& args)
       : shape_(shape), groups_(groups), args_(args), in_(args.in), out_(args.out) {
     const int64_t width = (out_.width - 1) * shape.x.stride + shape.x.extent();
     copies_ = args.planar_input || args.pad_top > 0 || args.pad_left > 0 || width > in_.width ||
-              InputLines(out_.height) > in_.height;
+              InputRows(out_.height) > in_.height;
     band_width_ = copies_ ? width : in_.width;
     chunk_ = CeilDiv(std::max<int64_t>(4 * out_.width, 480), kTileRowsMultiple) * kTileRowsMultiple;
   }
 
   void Run(CpuDevice& device) {
     Scratch scratch(device);
-    const int64_t lines = InputLines(std::min(chunk_ / out_.width + 2, out_.height));
-    const int64_t band_size = copies_ ? WholeLines(lines * band_width_ * in_.channels) : 0;
+    const int64_t rows = InputRows(std::min(chunk_ / out_.width + 2, out_.height));
+    const int64_t band_size = copies_ ? WholeCacheLines(rows * band_width_ * in_.channels) : 0;
     if (shape_.y.dilation > 1 && band_size >= kStreamedFrom) return RunOnPaddedCopy(device);
     ListTaps(scratch);
     float* bands = scratch.Take<float>(band_size * device.threads());
@@ -57,21 +57,21 @@ class DirectConv {
   }
 
  private:
-  int64_t InputLines(int64_t output_lines) const {
-    return (output_lines - 1) * shape_.y.stride + shape_.y.extent();
+  int64_t InputRows(int64_t output_rows) const {
+    return (output_rows - 1) * shape_.y.stride + shape_.y.extent();
   }
 
   // The bands of a far-reaching filter would each be most of the image.
   void RunOnPaddedCopy(CpuDevice& device) const {
     Scratch scratch(device);
-    Images padded{nullptr, in_.batch, InputLines(out_.height), band_width_, in_.channels};
+    Images padded{nullptr, in_.batch, InputRows(out_.height), band_width_, in_.channels};
     padded.data = scratch.Take<float>(padded.size());
     device.ForEach(
         padded.batch * padded.height,
         [&](int64_t i) {
-          CopyBand(i / padded.height, i % padded.height - args_.pad_top, 1, padded.Line(0, i));
+          CopyBand(i / padded.height, i % padded.height - args_.pad_top, 1, padded.Row(0, i));
         },
-        padded.line_size() / 4);
+        padded.row_size() / 4);
     const ConvArgs args{{padded.data, padded.batch, padded.height, padded.width, padded.channels},
                         out_,
                         0,
@@ -80,7 +80,7 @@ class DirectConv {
     DirectConv(shape_, groups_, args).Run(device);
   }
 
-  // With one group and no dilation, a line of the filter reads one run of the image.
+  // With one group and no dilation, a row of the filter reads one run of the image.
   void ListTaps(Scratch& scratch) {
     const bool joined = shape_.groups == 1 && shape_.x.dilation == 1;
     const int64_t across = joined ? 1 : shape_.x.size;
@@ -93,25 +93,25 @@ class DirectConv {
     patches_ = {.stride = shape_.x.stride * in_.channels,
                 .depth = groups_[0].rows() / count,
                 .taps = {taps, static_cast<size_t>(count)},
-                .line_length = out_.width,
-                .line_stride = shape_.y.stride * band_width_ * in_.channels};
+                .image_width = out_.width,
+                .image_row_stride = shape_.y.stride * band_width_ * in_.channels};
   }
 
-  void CopyBand(int64_t image, int64_t top, int64_t lines, float* band) const {
+  void CopyBand(int64_t image, int64_t top, int64_t rows, float* band) const {
     const int64_t channels = in_.channels;
     const int64_t left = std::min(args_.pad_left, band_width_);
     const int64_t inside = std::min(in_.width, band_width_ - left);
-    for (int64_t y = top; y < top + lines; ++y, band += band_width_ * channels) {
+    for (int64_t y = top; y < top + rows; ++y, band += band_width_ * channels) {
       if (y < 0 || y >= in_.height) {
         std::fill_n(band, band_width_ * channels, 0.F);
         continue;
       }
       float* const start = std::fill_n(band, left * channels, 0.F);
       if (args_.planar_input && channels > 1) {
-        Transpose(in_.Line(image, 0) + y * in_.width, in_.pixels(), start, channels, channels,
+        Transpose(in_.Row(image, 0) + y * in_.width, in_.pixels(), start, channels, channels,
                   inside);
       } else {
-        std::copy_n(in_.Line(image, y), inside * channels, start);
+        std::copy_n(in_.Row(image, y), inside * channels, start);
       }
       std::fill(start + inside * channels, band + band_width_ * channels, 0.F);
     }
@@ -119,15 +119,15 @@ class DirectConv {
 
   void RunPixels(int64_t image, int64_t begin, int64_t end, int64_t first_panel, int64_t end_panel,
                  float* band) const {
-    const int64_t line = begin / out_.width;
-    const int64_t top = line * shape_.y.stride - args_.pad_top;
-    if (copies_) CopyBand(image, top, InputLines((end - 1) / out_.width - line + 1), band);
-    float* const c = out_.Line(image, line);
+    const int64_t row = begin / out_.width;
+    const int64_t top = row * shape_.y.stride - args_.pad_top;
+    if (copies_) CopyBand(image, top, InputRows((end - 1) / out_.width - row + 1), band);
+    float* const c = out_.Row(image, row);
     PanelProduct product{patches_, c, out_.channels, args_.epilogue, streamed_end_};
-    product.a.data = copies_ ? band : in_.Line(image, top);
+    product.a.data = copies_ ? band : in_.Row(image, top);
     Epilogue& epilogue = product.epilogue;
     epilogue.residual = Advance(epilogue.residual, c - out_.data);
-    const int64_t skipped = line * out_.width;
+    const int64_t skipped = row * out_.width;
     for (const PackedMatrix& group : groups_) {
       MultiplyPanels(product, group, begin - skipped, end - skipped, first_panel, end_panel);
       product.a.data += shape_.inputs / shape_.groups;
@@ -199,4 +199,4 @@ void ConvFilter::Run(CpuDevice& device, const ConvArgs& args) const {
   }
 }
 
-}  // namespace oar::simd
+}  // namespace oar::cpu

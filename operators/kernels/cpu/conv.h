@@ -8,7 +8,7 @@
 #include "operators/kernels/cpu/gemm.h"
 #include "operators/kernels/cpu/image.h"
 
-namespace oar::simd {
+namespace oar::cpu {
 
 // How a filter moves along one axis.
 struct FilterAxis {
@@ -69,8 +69,8 @@ class TransposedConvFilter {
   void RunOverlapping(CpuDevice& device, const ConvArgs& args) const;
 
   FilterShape shape_;
-  std::vector<PackedMatrix> lines_;  // For each line of the filter, inputs by (width, outputs).
-  PackedMatrix whole_;               // All lines side by side, if together they fit one vector.
+  std::vector<PackedMatrix> rows_;  // For each row of the filter, inputs by (width, outputs).
+  PackedMatrix whole_;              // All rows side by side, if together they fit one vector.
 };
 
-}  // namespace oar::simd
+}  // namespace oar::cpu

@@ -7,7 +7,7 @@
 #include "operators/kernels/cpu/conv.h"
 #include "operators/kernels/cpu/panels.h"
 
-namespace oar::simd {
+namespace oar::cpu {
 
 // `weights` is [height, width, channels].
 void DepthwiseConv(CpuDevice& device, const FilterShape& shape, const float* weights,
@@ -25,4 +25,4 @@ std::vector<PackedMatrix> PackWinograd(const float* weights, const FilterShape& 
 bool WinogradPays(const ConvArgs& args);
 void WinogradConv(CpuDevice& device, std::span<const PackedMatrix> filter, const ConvArgs& args);
 
-}  // namespace oar::simd
+}  // namespace oar::cpu

@@ -13,33 +13,33 @@
 #include "operators/kernels/cpu/vector_math.h"
 
 HWY_BEFORE_NAMESPACE();
-namespace oar::simd::HWY_NAMESPACE {
+namespace oar::cpu::HWY_NAMESPACE {
 namespace {
 
-// One line of the output. `in` and `weights` start at the first filter line inside the image.
-struct Line {
+// One row of the output. `in` and `weights` start at the first filter row inside the image.
+struct Row {
   const FilterAxis& axis;
   const ConvArgs& args;
   const float* in;
-  int64_t in_step;  // From one filter line to the next.
+  int64_t in_step;  // From one filter row to the next.
   const float* weights;
-  int64_t filter_lines;
-  int64_t new_lines;  // How many of the last ones must come from beyond the cache.
+  int64_t filter_rows;
+  int64_t new_rows;  // How many of the last ones must come from beyond the cache.
   float* out;
 };
 
-// Every nth pixel of a line, where n is the dilation. Among themselves they have none.
+// Every nth pixel of a row, where n is the dilation. Among themselves they have none.
 struct Phase {
   int64_t step;  // From one pixel to the next.
-  int64_t left;  // Where the first output's first input lies in its line; below 0 in the padding.
+  int64_t left;  // Where the first output's first input lies in its row; below 0 in the padding.
   float* out;
   int64_t width;
 };
 
-// Adds one filter line. Bit i of `inside` says that input column i is no padding.
+// Adds one filter row. Bit i of `inside` says that input column i is no padding.
 template <int kSize, int kStride, bool kEdge, int kCount>
-HWY_INLINE void AddFilterLine(const float* in, int64_t at, int64_t step, const float* weights,
-                              int64_t channels, uint32_t inside, Vec (&sums)[kCount]) {
+HWY_INLINE void AddFilterRow(const float* in, int64_t at, int64_t step, const float* weights,
+                             int64_t channels, uint32_t inside, Vec (&sums)[kCount]) {
   Vec taps[kSize];
   OAR_UNROLL
   for (int tap = 0; tap < kSize; ++tap) taps[tap] = Load(weights + tap * channels);
@@ -59,35 +59,35 @@ HWY_INLINE void AddFilterLine(const float* in, int64_t at, int64_t step, const f
 // A tile goes through memory in too odd an order for the hardware to fetch ahead of it. So with
 // each vector of channels, from `channel` on, it fetches a like share of the next tile's memory.
 template <int kSize, int kStride, int kCount>
-HWY_INLINE void PrefetchNextTile(const Line& line, int64_t x, int64_t channel) {
-  const int64_t channels = line.args.in.channels;
+HWY_INLINE void PrefetchNextTile(const Row& row, int64_t x, int64_t channel) {
+  const int64_t channels = row.args.in.channels;
   const int64_t at = (x + kCount) * channels + channel * kCount;
-  PrefetchToWrite(line.out + at, kCount * kLanes);
-  const int64_t ahead = at * kStride + (kSize - kStride - line.args.pad_left) * channels;
-  for (int64_t i = line.filter_lines - line.new_lines; i < line.filter_lines; ++i) {
-    Prefetch(line.in + i * line.in_step + ahead, kCount * kStride * kLanes);
+  PrefetchToWrite(row.out + at, kCount * kLanes);
+  const int64_t ahead = at * kStride + (kSize - kStride - row.args.pad_left) * channels;
+  for (int64_t i = row.filter_rows - row.new_rows; i < row.filter_rows; ++i) {
+    Prefetch(row.in + i * row.in_step + ahead, kCount * kStride * kLanes);
   }
 }
 
 // The kCount pixels from `x`. The last vector of channels overlaps the one before it.
 template <int kSize, int kStride, bool kEdge, int kCount>
-HWY_NOINLINE void RunTile(const Line& line, const Phase& phase, int64_t x, uint32_t inside) {
-  const Epilogue& epilogue = line.args.epilogue;
-  const int64_t channels = line.args.in.channels;
+HWY_NOINLINE void RunTile(const Row& row, const Phase& phase, int64_t x, uint32_t inside) {
+  const Epilogue& epilogue = row.args.epilogue;
+  const int64_t channels = row.args.in.channels;
   const int64_t step = phase.step;
   const int64_t left = phase.left + x * kStride * step;
   const int64_t count = kEdge ? phase.width - x : kCount;
   for (int64_t next = 0; next < channels; next += kLanes) {
     const int64_t c = std::min(next, channels - kLanes);
-    if (line.new_lines > 0) PrefetchNextTile<kSize, kStride, kCount>(line, x, next);
+    if (row.new_rows > 0) PrefetchNextTile<kSize, kStride, kCount>(row, x, next);
     Vec sums[kCount];
     const Vec bias = epilogue.bias != nullptr ? Load(epilogue.bias + c) : Splat(0);
     OAR_UNROLL
     for (Vec& sum : sums) sum = bias;
-    for (int64_t i = 0; i < line.filter_lines; ++i) {
-      AddFilterLine<kSize, kStride, kEdge>(line.in + i * line.in_step, left + c, step,
-                                           line.weights + i * kSize * channels + c, channels,
-                                           inside, sums);
+    for (int64_t i = 0; i < row.filter_rows; ++i) {
+      AddFilterRow<kSize, kStride, kEdge>(row.in + i * row.in_step, left + c, step,
+                                          row.weights + i * kSize * channels + c, channels, inside,
+                                          sums);
     }
     ActivateTile(epilogue.activation, sums);
     float* out = phase.out + x * step + c;
@@ -100,11 +100,11 @@ HWY_NOINLINE void RunTile(const Line& line, const Phase& phase, int64_t x, uint3
 
 // There is a dilation only with a stride of 1.
 template <int kSize, int kStride>
-void RunLine(const Line& line) {
+void RunRow(const Row& row) {
   constexpr int kCount = 8;
   constexpr int64_t kColumns = (kCount - 1) * kStride + kSize;
-  const ConvArgs& args = line.args;
-  const int64_t dilation = line.axis.dilation;
+  const ConvArgs& args = row.args;
+  const int64_t dilation = row.axis.dilation;
   const int64_t channels = args.in.channels;
   // How many of a phase's pixels lie within `pixels` of its first.
   const auto within = [dilation](int64_t pixels) {
@@ -112,7 +112,7 @@ void RunLine(const Line& line) {
   };
   for (int64_t start = 0; start < std::min(dilation, args.out.width); ++start) {
     const int64_t pad = args.pad_left - start;
-    const Phase phase{dilation * channels, -pad * channels, line.out + start * channels,
+    const Phase phase{dilation * channels, -pad * channels, row.out + start * channels,
                       within(args.out.width - start)};
     const int64_t in_begin = within(pad);
     const int64_t in_end = within(pad + args.in.width);
@@ -121,99 +121,99 @@ void RunLine(const Line& line) {
       const int64_t end = std::clamp<int64_t>(in_end - x * kStride, first, kColumns);
       const uint32_t inside = (1U << end) - (1U << first);
       if (x + kCount <= phase.width && end - first == kColumns) {
-        RunTile<kSize, kStride, false, kCount>(line, phase, x, inside);
+        RunTile<kSize, kStride, false, kCount>(row, phase, x, inside);
       } else if (x + kCount / 2 < phase.width) {
-        RunTile<kSize, kStride, true, kCount>(line, phase, x, inside);
+        RunTile<kSize, kStride, true, kCount>(row, phase, x, inside);
       } else {
-        RunTile<kSize, kStride, true, kCount / 2>(line, phase, x, inside);
+        RunTile<kSize, kStride, true, kCount / 2>(row, phase, x, inside);
       }
     }
   }
 }
 
 // For any filter and any number of channels.
-void RunLinePlainly(const Line& line) {
-  const ConvArgs& args = line.args;
+void RunRowPlainly(const Row& row) {
+  const ConvArgs& args = row.args;
   const int64_t channels = args.in.channels;
   const float* bias = args.epilogue.bias;
   for (int64_t x = 0; x < args.out.width; ++x) {
     for (int64_t c = 0; c < channels; c += kLanes) {
       const int64_t lanes = channels - c;
       Vec sum[] = {bias != nullptr ? LoadUpTo(bias + c, lanes) : Splat(0)};
-      for (int64_t tap = 0; tap < line.axis.size; ++tap) {
-        const int64_t column = x * line.axis.stride + tap * line.axis.dilation - args.pad_left;
+      for (int64_t tap = 0; tap < row.axis.size; ++tap) {
+        const int64_t column = x * row.axis.stride + tap * row.axis.dilation - args.pad_left;
         if (column < 0 || column >= args.in.width) continue;
         Vec part = Splat(0);
-        for (int64_t i = 0; i < line.filter_lines; ++i) {
-          part = hn::MulAdd(
-              LoadUpTo(line.in + i * line.in_step + column * channels + c, lanes),
-              LoadUpTo(line.weights + (i * line.axis.size + tap) * channels + c, lanes), part);
+        for (int64_t i = 0; i < row.filter_rows; ++i) {
+          part = hn::MulAdd(LoadUpTo(row.in + i * row.in_step + column * channels + c, lanes),
+                            LoadUpTo(row.weights + (i * row.axis.size + tap) * channels + c, lanes),
+                            part);
         }
         sum[0] = hn::Add(sum[0], part);
       }
       ActivateTile(args.epilogue.activation, sum);
-      StoreUpTo(sum[0], line.out + x * channels + c, lanes);
+      StoreUpTo(sum[0], row.out + x * channels + c, lanes);
     }
   }
 }
 
-auto LineFunction(const FilterAxis& axis, int64_t channels) {
+auto RowFunction(const FilterAxis& axis, int64_t channels) {
   if (channels >= kLanes && axis.stride <= (axis.dilation == 1 ? 2 : 1)) {
-    if (axis.size == 3) return axis.stride == 1 ? RunLine<3, 1> : RunLine<3, 2>;
-    if (axis.size == 5) return axis.stride == 1 ? RunLine<5, 1> : RunLine<5, 2>;
-    if (axis.size == 7 && axis.stride == 1) return RunLine<7, 1>;
+    if (axis.size == 3) return axis.stride == 1 ? RunRow<3, 1> : RunRow<3, 2>;
+    if (axis.size == 5) return axis.stride == 1 ? RunRow<5, 1> : RunRow<5, 2>;
+    if (axis.size == 7 && axis.stride == 1) return RunRow<7, 1>;
   }
-  return RunLinePlainly;
+  return RunRowPlainly;
 }
 
-// Lines count through the whole batch.
-void RunLines(const FilterShape& shape, const float* weights, const ConvArgs& whole, bool streams,
-              int64_t begin, int64_t end) {
-  const auto run_line = LineFunction(shape.x, shape.groups);
-  // A residual is rare here, so it is added to the stored line.
+// Rows count through the whole batch.
+void RunRows(const FilterShape& shape, const float* weights, const ConvArgs& whole, bool streams,
+             int64_t begin, int64_t end) {
+  const auto run_row = RowFunction(shape.x, shape.groups);
+  // A residual is rare here, so it is added to the stored row.
   const Epilogue& epilogue = whole.epilogue;
   const bool afterwards = epilogue.residual != nullptr || !epilogue.activation.fits_in_registers();
   ConvArgs args = whole;
   if (afterwards) args.epilogue.activation = {};
   const int64_t step = shape.y.dilation;
-  const int64_t size = args.out.line_size();
-  const int64_t new_lines = streams ? shape.y.stride : 0;
+  const int64_t size = args.out.row_size();
+  const int64_t new_rows = streams ? shape.y.stride : 0;
   for (int64_t i = begin; i < end; ++i) {
     const int64_t top = i % args.out.height * shape.y.stride - args.pad_top;
     const int64_t first = top < 0 ? CeilDiv(-top, step) : 0;
-    const int64_t lines = std::min(shape.y.size, CeilDiv(args.in.height - top, step)) - first;
-    float* out = args.out.Line(0, i);
-    run_line({shape.x, args,
-              lines > 0 ? args.in.Line(i / args.out.height, top + first * step) : nullptr,
-              step * args.in.line_size(),
-              lines > 0 ? weights + first * shape.x.size * shape.groups : nullptr, lines,
-              std::min(lines, new_lines), out});
+    const int64_t rows = std::min(shape.y.size, CeilDiv(args.in.height - top, step)) - first;
+    float* out = args.out.Row(0, i);
+    run_row({shape.x, args,
+             rows > 0 ? args.in.Row(i / args.out.height, top + first * step) : nullptr,
+             step * args.in.row_size(),
+             rows > 0 ? weights + first * shape.x.size * shape.groups : nullptr, rows,
+             std::min(rows, new_rows), out});
     if (epilogue.residual) Binary(BinaryOp::kAdd, out, epilogue.residual + i * size, out, size);
     if (afterwards) Activate(epilogue.activation, out, out, size);
   }
 }
 
 }  // namespace
-}  // namespace oar::simd::HWY_NAMESPACE
+}  // namespace oar::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
-namespace oar::simd {
+namespace oar::cpu {
 
 void DepthwiseConv(CpuDevice& device, const FilterShape& shape, const float* weights,
                    const ConvArgs& args) {
-  auto run_lines = OAR_DISPATCH(RunLines);
+  auto run_rows = OAR_DISPATCH(RunRows);
 #if HWY_TARGETS & HWY_AVX2
   // The weights' layout suits any vector, so a few channels can have a narrower one.
-  if (ActiveIsa() == Isa::kAvx512 && shape.groups < Lanes()) run_lines = &N_AVX2::RunLines;
+  if (ActiveIsa() == Isa::kAvx512 && shape.groups < Lanes()) run_rows = &N_AVX2::RunRows;
 #endif
   const bool streams = shape.x.dilation == 1 && IsStreamed(args.in.size(), device.threads());
-  const int64_t cost = args.out.line_size() * (shape.y.size * shape.x.size + 4) / 8;
+  const int64_t cost = args.out.row_size() * (shape.y.size * shape.x.size + 4) / 8;
   device.ParallelFor(args.out.batch * args.out.height, cost,
                      [&](int64_t begin, int64_t end, int /*thread*/) {
-                       run_lines(shape, weights, args, streams, begin, end);
+                       run_rows(shape, weights, args, streams, begin, end);
                      });
 }
 
-}  // namespace oar::simd
+}  // namespace oar::cpu
 #endif

@@ -3,7 +3,7 @@
 #include "operators/kernels/cpu/panels.h"
 #include "operators/kernels/cpu/vector_math.h"
 
-namespace oar::simd {
+namespace oar::cpu {
 namespace {
 
 // Some rows of some panels of a result.
@@ -120,4 +120,4 @@ void Sgemm(CpuDevice& device, const Product& product) {
            [&](const Region& region) { SgemmRegion(product, region); });
 }
 
-}  // namespace oar::simd
+}  // namespace oar::cpu

@@ -8,7 +8,7 @@
 #include "oar/device.h"
 #include "operators/kernels/cpu/activation.h"
 
-namespace oar::simd {
+namespace oar::cpu {
 
 // A row-major matrix in memory, or the transpose of one. `stride` parts the stored rows.
 struct MatrixView {
@@ -70,4 +70,4 @@ struct Product {
 void Sgemm(const Product& product);
 void Sgemm(CpuDevice& device, const Product& product);
 
-}  // namespace oar::simd
+}  // namespace oar::cpu

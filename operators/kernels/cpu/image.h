@@ -3,14 +3,14 @@
 
 #include <cstdint>
 
-namespace oar::simd {
+namespace oar::cpu {
 
 template <class T>
 struct ImagesOf {
   int64_t pixels() const { return height * width; }  // Of one image.
-  int64_t line_size() const { return width * channels; }
-  int64_t size() const { return batch * height * line_size(); }
-  T* Line(int64_t image, int64_t y) const { return data + (image * height + y) * line_size(); }
+  int64_t row_size() const { return width * channels; }
+  int64_t size() const { return batch * height * row_size(); }
+  T* Row(int64_t image, int64_t y) const { return data + (image * height + y) * row_size(); }
 
   T* data = nullptr;
   int64_t batch = 0;
@@ -22,4 +22,4 @@ struct ImagesOf {
 using Images = ImagesOf<float>;
 using ConstImages = ImagesOf<const float>;
 
-}  // namespace oar::simd
+}  // namespace oar::cpu

@@ -14,7 +14,7 @@
 #include "operators/kernels/cpu/vector_math.h"
 
 HWY_BEFORE_NAMESPACE();
-namespace oar::simd::HWY_NAMESPACE {
+namespace oar::cpu::HWY_NAMESPACE {
 namespace {
 
 HWY_INLINE Vec ZeroFrom(int64_t lane, Vec value) {
@@ -114,11 +114,11 @@ void NormalizeRows(const float* x, float* out, int64_t rows, int64_t columns,
 }
 
 }  // namespace
-}  // namespace oar::simd::HWY_NAMESPACE
+}  // namespace oar::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
-namespace oar::simd {
+namespace oar::cpu {
 
 void Softmax(const float* x, float* out, int64_t rows, int64_t length, int64_t inner) {
   OAR_DISPATCH(SoftmaxOfRows)(x, out, rows, length, inner);
@@ -129,5 +129,5 @@ void LayerNorm(const float* x, float* out, int64_t rows, int64_t columns,
   OAR_DISPATCH(NormalizeRows)(x, out, rows, columns, options);
 }
 
-}  // namespace oar::simd
+}  // namespace oar::cpu
 #endif

@@ -11,7 +11,7 @@
 #include "operators/kernels/cpu/vector_math.h"
 
 HWY_BEFORE_NAMESPACE();
-namespace oar::simd::HWY_NAMESPACE {
+namespace oar::cpu::HWY_NAMESPACE {
 namespace {
 
 // As many rows as leave registers for one row of the panel and one value of the left-hand side.
@@ -21,26 +21,26 @@ constexpr int TileRows(int vectors) { return kLanes == 16 || vectors == 1 ? 8 : 
 class RowCursor {
  public:
   HWY_INLINE RowCursor(const Patches& a, int64_t row) : a_(a) {
-    const int64_t line = row < a.line_length ? 0 : row / a.line_length;
-    row -= line * a.line_length;
-    at_ = line * a.line_stride + row * a.stride;
-    left_in_line_ = a.line_length - row;
+    const int64_t y = row < a.image_width ? 0 : row / a.image_width;
+    row -= y * a.image_width;
+    at_ = y * a.image_row_stride + row * a.stride;
+    left_in_image_row_ = a.image_width - row;
   }
 
   template <int kRows>
   HWY_INLINE void Take(const float* (&rows)[kRows]) {
-    if (HWY_LIKELY(left_in_line_ > kRows)) {
+    if (HWY_LIKELY(left_in_image_row_ > kRows)) {
       OAR_UNROLL
       for (const float*& row : rows) row = Step();
-      left_in_line_ -= kRows;
+      left_in_image_row_ -= kRows;
       return;
     }
     OAR_UNROLL
     for (const float*& row : rows) {
       row = Step();
-      if (--left_in_line_ > 0) continue;
-      at_ += a_.line_stride - a_.line_length * a_.stride;
-      left_in_line_ = a_.line_length;
+      if (--left_in_image_row_ > 0) continue;
+      at_ += a_.image_row_stride - a_.image_width * a_.stride;
+      left_in_image_row_ = a_.image_width;
     }
   }
 
@@ -52,7 +52,7 @@ class RowCursor {
 
   const Patches& a_;
   int64_t at_;
-  int64_t left_in_line_;
+  int64_t left_in_image_row_;
 };
 
 // kRows by kVectors of the result, in registers.
@@ -246,11 +246,11 @@ void PackColumns(const float* b, int64_t row_stride, int64_t column_stride, int6
 }
 
 }  // namespace
-}  // namespace oar::simd::HWY_NAMESPACE
+}  // namespace oar::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
-namespace oar::simd {
+namespace oar::cpu {
 
 namespace {
 
@@ -323,5 +323,5 @@ void MultiplyPanels(const PanelProduct& product, const PackedMatrix& b, int64_t 
   }
 }
 
-}  // namespace oar::simd
+}  // namespace oar::cpu
 #endif

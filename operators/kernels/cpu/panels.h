@@ -13,7 +13,7 @@
 #include "operators/kernels/cpu/arithmetic.h"
 #include "operators/kernels/cpu/gemm.h"
 
-namespace oar::simd {
+namespace oar::cpu {
 
 inline constexpr int64_t kMaxPanelWidth = 48;
 // Every tile's height divides this.
@@ -57,7 +57,7 @@ void PackPanel(const float* b, int64_t row_stride, int64_t column_stride, int64_
                const Panel& panel, float* packed);
 
 // A left-hand side that is read in place. A row is a run of `depth` floats from each of `taps`.
-// For a convolution, rows are pixels: after `line_length` of them the next line of the image
+// For a convolution, rows are pixels: after `image_width` of them the next row of the image
 // starts.
 struct Patches {
   static constexpr int64_t kOneTap[] = {0};
@@ -66,8 +66,8 @@ struct Patches {
   int64_t stride = 0;
   int64_t depth = 0;
   std::span<const int64_t> taps = kOneTap;
-  int64_t line_length = std::numeric_limits<int64_t>::max();
-  int64_t line_stride = 0;
+  int64_t image_width = std::numeric_limits<int64_t>::max();
+  int64_t image_row_stride = 0;
 };
 
 // Rows and columns count from the start of `a`, `c` and the epilogue's arrays alike.
@@ -95,4 +95,4 @@ void MultiplyPanels(const PanelProduct& product, const PackedMatrix& b, int64_t 
                     int64_t first_panel = 0,
                     int64_t end_panel = std::numeric_limits<int64_t>::max());
 
-}  // namespace oar::simd
+}  // namespace oar::cpu

@@ -12,7 +12,7 @@
 #include "operators/kernels/cpu/vector_math.h"
 
 HWY_BEFORE_NAMESPACE();
-namespace oar::simd::HWY_NAMESPACE {
+namespace oar::cpu::HWY_NAMESPACE {
 namespace {
 
 template <bool kMax>
@@ -48,22 +48,21 @@ HWY_INLINE void FoldArrays(const float* in, int64_t stride, int64_t count, float
   });
 }
 
-// Folds the input lines into `line`, and then its columns into the output.
+// Folds the input rows into `row`, and then its columns into the output.
 template <bool kMax>
-void PoolLine(const ConstImages& in, int64_t image, const PoolRange& y, const PoolRange* columns,
-              float* line, float* out, int64_t width) {
+void PoolRow(const ConstImages& in, int64_t image, const PoolRange& y, const PoolRange* columns,
+             float* row, float* out, int64_t width) {
   const int64_t channels = in.channels;
-  FoldArrays<kMax>(in.Line(image, y.begin), in.line_size(), y.end - y.begin, 1, line,
-                   in.line_size());
+  FoldArrays<kMax>(in.Row(image, y.begin), in.row_size(), y.end - y.begin, 1, row, in.row_size());
   for (const PoolRange& x : std::span(columns, width)) {
     const float factor = kMax ? 1 : 1 / static_cast<float>(y.divisor * x.divisor);
-    FoldArrays<kMax>(line + x.begin * channels, channels, x.end - x.begin, factor, out, channels);
+    FoldArrays<kMax>(row + x.begin * channels, channels, x.end - x.begin, factor, out, channels);
     out += channels;
   }
 }
 
-constexpr auto& kMaxPoolLine = PoolLine<true>;
-constexpr auto& kAveragePoolLine = PoolLine<false>;
+constexpr auto& kMaxPoolRow = PoolRow<true>;
+constexpr auto& kAveragePoolRow = PoolRow<false>;
 
 // Several pixels of few channels are first summed as one of many.
 void SumPixels(const float* in, int64_t pixels, int64_t channels, float factor, float* out) {
@@ -81,25 +80,25 @@ void SumPixels(const float* in, int64_t pixels, int64_t channels, float factor, 
 }
 
 }  // namespace
-}  // namespace oar::simd::HWY_NAMESPACE
+}  // namespace oar::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
-namespace oar::simd {
+namespace oar::cpu {
 namespace {
 
-template <class PoolLine>
-void Pool(CpuDevice& device, PoolLine pool_line, const ConstImages& in, const Images& out,
-          const PoolRange* lines, const PoolRange* columns) {
+template <class PoolRow>
+void Pool(CpuDevice& device, PoolRow pool_row, const ConstImages& in, const Images& out,
+          const PoolRange* rows, const PoolRange* columns) {
   if (out.size() == 0) return;
   Scratch scratch(device);
-  const int64_t share = WholeLines(in.line_size());
+  const int64_t share = WholeCacheLines(in.row_size());
   auto* folded = scratch.Take<float>(share * device.threads());
   const int64_t cost = (in.pixels() / out.height + 4 * out.width) * in.channels / 4;
   device.ParallelFor(out.batch * out.height, cost, [&](int64_t begin, int64_t end, int thread) {
     for (int64_t i = begin; i < end; ++i) {
-      pool_line(in, i / out.height, lines[i % out.height], columns, folded + thread * share,
-                out.Line(0, i), out.width);
+      pool_row(in, i / out.height, rows[i % out.height], columns, folded + thread * share,
+               out.Row(0, i), out.width);
     }
   });
 }
@@ -116,7 +115,7 @@ void AverageWholeImages(CpuDevice& device, const ConstImages& in, float factor, 
     for (int64_t i = begin; i < end; ++i) {
       const int64_t first = i % pieces * piece;
       OAR_DISPATCH(SumPixels)
-      (in.Line(i / pieces, 0) + first * channels, std::min(piece, in.pixels() - first), channels,
+      (in.Row(i / pieces, 0) + first * channels, std::min(piece, in.pixels() - first), channels,
        pieces == 1 ? factor : 1, sums + i * channels);
     }
   });
@@ -128,21 +127,21 @@ void AverageWholeImages(CpuDevice& device, const ConstImages& in, float factor, 
 
 }  // namespace
 
-void MaxPool(CpuDevice& device, const ConstImages& in, const Images& out, const PoolRange* lines,
+void MaxPool(CpuDevice& device, const ConstImages& in, const Images& out, const PoolRange* rows,
              const PoolRange* columns) {
-  Pool(device, OAR_DISPATCH(kMaxPoolLine), in, out, lines, columns);
+  Pool(device, OAR_DISPATCH(kMaxPoolRow), in, out, rows, columns);
 }
 
-void AveragePool(CpuDevice& device, const ConstImages& in, const Images& out,
-                 const PoolRange* lines, const PoolRange* columns) {
-  if (out.pixels() == 1 && in.size() > 0 && lines->end - lines->begin == in.height &&
+void AveragePool(CpuDevice& device, const ConstImages& in, const Images& out, const PoolRange* rows,
+                 const PoolRange* columns) {
+  if (out.pixels() == 1 && in.size() > 0 && rows->end - rows->begin == in.height &&
       columns->end - columns->begin == in.width) {
-    AverageWholeImages(device, in, 1 / static_cast<float>(lines->divisor * columns->divisor),
+    AverageWholeImages(device, in, 1 / static_cast<float>(rows->divisor * columns->divisor),
                        out.data);
   } else {
-    Pool(device, OAR_DISPATCH(kAveragePoolLine), in, out, lines, columns);
+    Pool(device, OAR_DISPATCH(kAveragePoolRow), in, out, rows, columns);
   }
 }
 
-}  // namespace oar::simd
+}  // namespace oar::cpu
 #endif

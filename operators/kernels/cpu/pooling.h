@@ -6,7 +6,7 @@
 #include "oar/device.h"
 #include "operators/kernels/cpu/image.h"
 
-namespace oar::simd {
+namespace oar::cpu {
 
 // The inputs of one output along one axis. They lie inside the image, and there may be none.
 struct PoolRange {
@@ -15,11 +15,11 @@ struct PoolRange {
   int64_t divisor;  // An average divides by the product of both axes' divisors.
 };
 
-// `lines` and `columns` have a range for each line and column of `out`. A maximum starts from the
+// `rows` and `columns` have a range for each row and column of `out`. A maximum starts from the
 // lowest float, and passes over NaN.
-void MaxPool(CpuDevice& device, const ConstImages& in, const Images& out, const PoolRange* lines,
+void MaxPool(CpuDevice& device, const ConstImages& in, const Images& out, const PoolRange* rows,
              const PoolRange* columns);
-void AveragePool(CpuDevice& device, const ConstImages& in, const Images& out,
-                 const PoolRange* lines, const PoolRange* columns);
+void AveragePool(CpuDevice& device, const ConstImages& in, const Images& out, const PoolRange* rows,
+                 const PoolRange* columns);
 
-}  // namespace oar::simd
+}  // namespace oar::cpu

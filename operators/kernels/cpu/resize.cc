@@ -11,7 +11,7 @@
 #include "operators/kernels/cpu/vector_math-inl.h"
 
 HWY_BEFORE_NAMESPACE();
-namespace oar::simd::HWY_NAMESPACE {
+namespace oar::cpu::HWY_NAMESPACE {
 namespace {
 
 void RepeatColumns(const float* in, std::span<const Sample> columns, int64_t channels, Blend blend,
@@ -54,56 +54,56 @@ void MixColumns(const float* in, std::span<const Sample> columns, int64_t channe
   }
 }
 
-// Output lines from `begin` to `end`, counted through the batch. `widened` keeps the last even and
-// the last odd input line at the output's width, since neighbouring outputs share them.
-void MixLines(const ConstImages& in, const Images& out, const Sample* lines, const Sample* columns,
-              int64_t begin, int64_t end, float* widened) {
-  const int64_t size = out.line_size();
+// Output rows from `begin` to `end`, counted through the batch. `widened` keeps the last even and
+// the last odd input row at the output's width, since neighbouring outputs share them.
+void MixRows(const ConstImages& in, const Images& out, const Sample* rows, const Sample* columns,
+             int64_t begin, int64_t end, float* widened) {
+  const int64_t size = out.row_size();
   int64_t held[2] = {-1, -1};
-  const auto widen = [&](int64_t line) HWY_ATTR {
-    float* slot = widened + line % 2 * size;
-    if (std::exchange(held[line % 2], line) != line) {
-      MixColumns(in.Line(0, line), std::span(columns, out.width), in.channels, slot);
+  const auto widen = [&](int64_t row) HWY_ATTR {
+    float* slot = widened + row % 2 * size;
+    if (std::exchange(held[row % 2], row) != row) {
+      MixColumns(in.Row(0, row), std::span(columns, out.width), in.channels, slot);
     }
     return slot;
   };
   for (int64_t i = begin; i < end; ++i) {
-    const Sample& y = lines[i % out.height];
+    const Sample& y = rows[i % out.height];
     const int64_t first = i / out.height * in.height;
-    Mix(widen(first + y.low), widen(first + y.high), y.weight, out.Line(0, i), size);
+    Mix(widen(first + y.low), widen(first + y.high), y.weight, out.Row(0, i), size);
   }
 }
 
 }  // namespace
-}  // namespace oar::simd::HWY_NAMESPACE
+}  // namespace oar::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
-namespace oar::simd {
+namespace oar::cpu {
 
-void ResizeNearest(CpuDevice& device, const ConstImages& in, const Images& out, const Sample* lines,
+void ResizeNearest(CpuDevice& device, const ConstImages& in, const Images& out, const Sample* rows,
                    const Sample* columns, const Blend& blend) {
-  const int64_t size = out.line_size();
+  const int64_t size = out.row_size();
   device.ParallelFor(out.batch * out.height, size / 2, [&](int64_t begin, int64_t end, int) {
     for (int64_t i = begin; i < end; ++i) {
       const int64_t image = i / out.height;
       OAR_DISPATCH(RepeatColumns)
-      (in.Line(image, lines[i % out.height].low), std::span(columns, out.width), in.channels,
-       {Advance(blend.base, i * size), Advance(blend.gate, image * in.channels)}, out.Line(0, i));
+      (in.Row(image, rows[i % out.height].low), std::span(columns, out.width), in.channels,
+       {Advance(blend.base, i * size), Advance(blend.gate, image * in.channels)}, out.Row(0, i));
     }
   });
 }
 
-void ResizeBilinear(CpuDevice& device, const ConstImages& in, const Images& out,
-                    const Sample* lines, const Sample* columns) {
+void ResizeBilinear(CpuDevice& device, const ConstImages& in, const Images& out, const Sample* rows,
+                    const Sample* columns) {
   Scratch scratch(device);
-  const int64_t share = WholeLines(2 * out.line_size());
+  const int64_t share = WholeCacheLines(2 * out.row_size());
   auto* widened = scratch.Take<float>(share * device.threads());
   device.ParallelFor(
-      out.batch * out.height, out.line_size() / 2, [&](int64_t begin, int64_t end, int thread) {
-        OAR_DISPATCH(MixLines)(in, out, lines, columns, begin, end, widened + thread * share);
+      out.batch * out.height, out.row_size() / 2, [&](int64_t begin, int64_t end, int thread) {
+        OAR_DISPATCH(MixRows)(in, out, rows, columns, begin, end, widened + thread * share);
       });
 }
 
-}  // namespace oar::simd
+}  // namespace oar::cpu
 #endif

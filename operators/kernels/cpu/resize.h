@@ -6,7 +6,7 @@
 #include "oar/device.h"
 #include "operators/kernels/cpu/image.h"
 
-namespace oar::simd {
+namespace oar::cpu {
 
 // Where one output lies along one axis: `weight` of the way from input `low` to input `high`, which
 // is the same one or the next.
@@ -23,10 +23,10 @@ struct Blend {
   const float* gate = nullptr;
 };
 
-// `lines` and `columns` have a sample for each line and column of `out`. Nearest reads only `low`.
-void ResizeNearest(CpuDevice& device, const ConstImages& in, const Images& out, const Sample* lines,
+// `rows` and `columns` have a sample for each row and column of `out`. Nearest reads only `low`.
+void ResizeNearest(CpuDevice& device, const ConstImages& in, const Images& out, const Sample* rows,
                    const Sample* columns, const Blend& blend = {});
-void ResizeBilinear(CpuDevice& device, const ConstImages& in, const Images& out,
-                    const Sample* lines, const Sample* columns);
+void ResizeBilinear(CpuDevice& device, const ConstImages& in, const Images& out, const Sample* rows,
+                    const Sample* columns);
 
-}  // namespace oar::simd
+}  // namespace oar::cpu

@@ -13,7 +13,7 @@
 #include "operators/kernels/cpu/vector_math.h"
 
 HWY_BEFORE_NAMESPACE();
-namespace oar::simd::HWY_NAMESPACE {
+namespace oar::cpu::HWY_NAMESPACE {
 namespace {
 
 // `count` planes, `stride` apart, become pixels of that many channels.
@@ -108,16 +108,16 @@ void TransposeMatrix(const float* x, int64_t x_stride, float* out, int64_t out_s
 }
 
 }  // namespace
-}  // namespace oar::simd::HWY_NAMESPACE
+}  // namespace oar::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
-namespace oar::simd {
+namespace oar::cpu {
 
 void Transpose(const float* x, int64_t x_stride, float* out, int64_t out_stride, int64_t rows,
                int64_t columns) {
   OAR_DISPATCH(TransposeMatrix)(x, x_stride, out, out_stride, rows, columns);
 }
 
-}  // namespace oar::simd
+}  // namespace oar::cpu
 #endif

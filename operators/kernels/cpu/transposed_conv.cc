@@ -1,12 +1,12 @@
-// Transposed convolution, an output line at a time: an input line times a line of the filter gives
-// all that it adds to that output line.
+// Transposed convolution, an output row at a time: an input row times a row of the filter gives
+// all that it adds to that output row.
 #include <algorithm>
 
 #include "operators/kernels/cpu/conv.h"
 #include "operators/kernels/cpu/conv_methods.h"
 #include "operators/kernels/cpu/vector_math.h"
 
-namespace oar::simd {
+namespace oar::cpu {
 namespace {
 
 // Whether each output comes from exactly one input.
@@ -31,7 +31,7 @@ TransposedConvFilter::TransposedConvFilter(const float* weights, const FilterSha
   }
   const int64_t columns = shape.x.size * shape.outputs;
   for (int64_t y = 0; y < shape.y.size; ++y) {
-    lines_.emplace_back(&reordered[y * columns], shape.inputs, columns, depth);
+    rows_.emplace_back(&reordered[y * columns], shape.inputs, columns, depth);
   }
   if (depth <= Lanes()) whole_ = {reordered.data(), shape.inputs, depth, depth};
 }
@@ -49,48 +49,48 @@ void TransposedConvFilter::Run(CpuDevice& device, const ConvArgs& args) const {
 void TransposedConvFilter::RunTiled(CpuDevice& device, const ConvArgs& args) const {
   const ConstImages& in = args.in;
   const Images& out = args.out;
-  const int64_t columns = lines_[0].columns();
+  const int64_t columns = rows_[0].columns();
   Scratch scratch(device);
   auto* bias = scratch.Take<float>(columns);
   RepeatBias(args.epilogue.bias, out.channels, shape_.x.size, bias);
   const Epilogue epilogue{bias, nullptr, args.epilogue.activation};
   const float* streamed_end =
       IsStreamed(out.size(), device.threads()) ? out.data + out.size() : nullptr;
-  const int64_t cost = in.line_size() * CeilDiv(columns, 8);
+  const int64_t cost = in.row_size() * CeilDiv(columns, 8);
   device.ParallelFor(out.batch * out.height, cost, [&](int64_t begin, int64_t end, int /*thread*/) {
     for (int64_t y = begin; y < end; ++y) {
-      const Patches pixels{in.Line(0, y / shape_.y.size), in.channels, in.channels};
-      MultiplyPanels({pixels, out.Line(0, y), columns, epilogue, streamed_end},
-                     lines_[y % shape_.y.size], 0, in.width);
+      const Patches pixels{in.Row(0, y / shape_.y.size), in.channels, in.channels};
+      MultiplyPanels({pixels, out.Row(0, y), columns, epilogue, streamed_end},
+                     rows_[y % shape_.y.size], 0, in.width);
     }
   });
 }
 
-// One product gives a whole tile for each input pixel, and its lines are then dealt out.
+// One product gives a whole tile for each input pixel, and its rows are then dealt out.
 void TransposedConvFilter::RunNarrowTiles(CpuDevice& device, const ConvArgs& args) const {
   const ConstImages& in = args.in;
   const Images& out = args.out;
-  const int64_t columns = lines_[0].columns();
+  const int64_t columns = rows_[0].columns();
   // The packed matrix has zeros up to a whole vector.
   const Panel padded{0, Lanes(), Lanes()};
   Scratch scratch(device);
-  const int64_t share = WholeLines(in.width * padded.width);
+  const int64_t share = WholeCacheLines(in.width * padded.width);
   auto* const tiles = scratch.Take<float>(share * device.threads() + padded.width);
   float* const bias = tiles + share * device.threads();
   std::fill_n(bias, padded.width, 0.F);
   RepeatBias(args.epilogue.bias, out.channels, shape_.y.size * shape_.x.size, bias);
   device.ParallelFor(
-      in.batch * in.height, in.line_size(), [&](int64_t begin, int64_t end, int thread) {
+      in.batch * in.height, in.row_size(), [&](int64_t begin, int64_t end, int thread) {
         float* const own = tiles + thread * share;
         for (int64_t y = begin; y < end; ++y) {
-          MultiplyPanel({{in.Line(0, y), in.channels, in.channels}, own, padded.width, {bias}},
+          MultiplyPanel({{in.Row(0, y), in.channels, in.channels}, own, padded.width, {bias}},
                         padded, whole_.data(), 0, in.width);
-          float* const first = out.Line(0, y * shape_.y.size);
+          float* const first = out.Row(0, y * shape_.y.size);
           for (int64_t i = 0; i < whole_.columns(); ++i) {
-            float* to = first + i / columns * out.line_size() + i % columns;
+            float* to = first + i / columns * out.row_size() + i % columns;
             for (int64_t x = 0; x < in.width; ++x) to[x * columns] = own[x * padded.width + i];
           }
-          Activate(args.epilogue.activation, first, first, shape_.y.size * out.line_size());
+          Activate(args.epilogue.activation, first, first, shape_.y.size * out.row_size());
         }
       });
 }
@@ -98,35 +98,35 @@ void TransposedConvFilter::RunNarrowTiles(CpuDevice& device, const ConvArgs& arg
 void TransposedConvFilter::RunOverlapping(CpuDevice& device, const ConvArgs& args) const {
   const ConstImages& in = args.in;
   const Images& out = args.out;
-  const int64_t columns = lines_[0].columns();
-  const auto add_products = [&](const float* products, float* line) {
+  const int64_t columns = rows_[0].columns();
+  const auto add_products = [&](const float* products, float* row) {
     for (int64_t i = 0; i < in.width; ++i) {
       for (int64_t tap = 0; tap < shape_.x.size; ++tap, products += out.channels) {
         const int64_t x = i * shape_.x.stride + tap * shape_.x.dilation - args.pad_left;
         if (x < 0 || x >= out.width) continue;
-        float* pixel = line + x * out.channels;
+        float* pixel = row + x * out.channels;
         Binary(BinaryOp::kAdd, pixel, products, pixel, out.channels);
       }
     }
   };
   Scratch scratch(device);
-  const int64_t share = WholeLines(in.width * columns);
+  const int64_t share = WholeCacheLines(in.width * columns);
   auto* products = scratch.Take<float>(share * device.threads());
-  const int64_t cost = in.line_size() * CeilDiv(columns, 8) + out.line_size();
+  const int64_t cost = in.row_size() * CeilDiv(columns, 8) + out.row_size();
   device.ParallelFor(out.batch * out.height, cost, [&](int64_t begin, int64_t end, int thread) {
     for (int64_t i = begin; i < end; ++i) {
-      float* line = out.Line(0, i);
-      RepeatBias(args.epilogue.bias, out.channels, out.width, line);
+      float* row = out.Row(0, i);
+      RepeatBias(args.epilogue.bias, out.channels, out.width, row);
       for (int64_t tap = 0; tap < shape_.y.size; ++tap) {
         const int64_t y = i % out.height + args.pad_top - tap * shape_.y.dilation;
         if (y < 0 || y % shape_.y.stride != 0 || y / shape_.y.stride >= in.height) continue;
-        Gemm(in.width, in.Line(i / out.height, y / shape_.y.stride), in.channels, lines_[tap],
+        Gemm(in.width, in.Row(i / out.height, y / shape_.y.stride), in.channels, rows_[tap],
              products + thread * share, columns);
-        add_products(products + thread * share, line);
+        add_products(products + thread * share, row);
       }
-      Activate(args.epilogue.activation, line, line, out.line_size());
+      Activate(args.epilogue.activation, row, row, out.row_size());
     }
   });
 }
 
-}  // namespace oar::simd
+}  // namespace oar::cpu

@@ -11,7 +11,7 @@
 #include "operators/kernels/cpu/vector_math.h"
 
 HWY_BEFORE_NAMESPACE();
-namespace oar::simd::HWY_NAMESPACE {
+namespace oar::cpu::HWY_NAMESPACE {
 namespace {
 
 template <Activation::Kind kKind>
@@ -92,11 +92,11 @@ constexpr auto& kArrayWithScalar = CombineArrays<const float*, float>;
 constexpr auto& kScalarWithArray = CombineArrays<float, const float*>;
 
 }  // namespace
-}  // namespace oar::simd::HWY_NAMESPACE
+}  // namespace oar::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
-namespace oar::simd {
+namespace oar::cpu {
 
 void Activate(const Activation& activation, const float* x, float* out, int64_t count) {
   OAR_DISPATCH(ActivateArray)(activation, x, out, count);
@@ -114,5 +114,5 @@ void Binary(BinaryOp op, float x, const float* y, float* out, int64_t count) {
   OAR_DISPATCH(kScalarWithArray)(op, x, y, out, count);
 }
 
-}  // namespace oar::simd
+}  // namespace oar::cpu
 #endif

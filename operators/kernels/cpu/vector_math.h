@@ -7,7 +7,7 @@
 
 #include "operators/kernels/cpu/activation.h"
 
-namespace oar::simd {
+namespace oar::cpu {
 
 void Activate(const Activation& activation, const float* x, float* out, int64_t count);
 
@@ -36,4 +36,4 @@ void LayerNorm(const float* x, float* out, int64_t rows, int64_t columns,
 void Transpose(const float* x, int64_t x_stride, float* out, int64_t out_stride, int64_t rows,
                int64_t columns);
 
-}  // namespace oar::simd
+}  // namespace oar::cpu

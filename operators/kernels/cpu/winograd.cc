@@ -17,13 +17,13 @@
 #include "operators/kernels/cpu/vector_math.h"
 
 HWY_BEFORE_NAMESPACE();
-namespace oar::simd::HWY_NAMESPACE {
+namespace oar::cpu::HWY_NAMESPACE {
 namespace {
 
 constexpr float kFar = std::numbers::sqrt2_v<float>;
 constexpr float kNear = kFar / 2;
 
-// Six inputs in a line become their values at the six points.
+// Six inputs in a row become their values at the six points.
 HWY_INLINE void ToPoints(const Vec (&in)[6], float* to, int64_t stride) {
   const Vec near_even = hn::NegMulAdd(in[2], Splat(2), in[4]);
   const Vec near_odd = hn::NegMulAdd(in[1], Splat(2), in[3]);
@@ -37,7 +37,7 @@ HWY_INLINE void ToPoints(const Vec (&in)[6], float* to, int64_t stride) {
   Store(hn::NegMulAdd(in[3], Splat(2.5F), hn::Add(in[1], in[5])), to + 5 * stride);
 }
 
-// The products at the six points become four outputs in a line.
+// The products at the six points become four outputs in a row.
 HWY_INLINE void FromPoints(const float* from, int64_t stride, Vec (&out)[4]) {
   Vec at[6];
   OAR_UNROLL
@@ -59,8 +59,8 @@ void TransformInput(const ConvArgs& args, const Corner& tile, const float* zeros
   const ConstImages& in = args.in;
   const int64_t channels = in.channels;
   const float* pixels[6][6];
-  for (int64_t i = 0, line = y - args.pad_top; i < 6; ++i, ++line) {
-    const float* start = line >= 0 && line < in.height ? in.Line(image, line) : nullptr;
+  for (int64_t i = 0, row = y - args.pad_top; i < 6; ++i, ++row) {
+    const float* start = row >= 0 && row < in.height ? in.Row(image, row) : nullptr;
     OAR_UNROLL
     for (int64_t j = 0; j < 6; ++j) {
       const int64_t column = x - args.pad_left + j;
@@ -70,16 +70,16 @@ void TransformInput(const ConvArgs& args, const Corner& tile, const float* zeros
   for (int64_t next = 0; next < channels; next += kLanes) {
     const int64_t c = std::min(next, channels - kLanes);
     alignas(64) float half[6][6][kLanes];
-    Vec line[6];
+    Vec row[6];
     for (int i = 0; i < 6; ++i) {
       OAR_UNROLL
-      for (int j = 0; j < 6; ++j) line[j] = Load(pixels[i][j] + c);
-      ToPoints(line, &half[0][0][0] + i * kLanes, 6 * kLanes);
+      for (int j = 0; j < 6; ++j) row[j] = Load(pixels[i][j] + c);
+      ToPoints(row, &half[0][0][0] + i * kLanes, 6 * kLanes);
     }
     for (int j = 0; j < 6; ++j) {
       OAR_UNROLL
-      for (int i = 0; i < 6; ++i) line[i] = Load(half[j][i]);
-      ToPoints(line, to + j * stride + c, 6 * stride);
+      for (int i = 0; i < 6; ++i) row[i] = Load(half[j][i]);
+      ToPoints(row, to + j * stride + c, 6 * stride);
     }
   }
 }
@@ -89,47 +89,47 @@ void TransformOutput(const ConvArgs& args, const Corner& tile, const float* from
   const Images& out = args.out;
   const Epilogue& epilogue = args.epilogue;
   const int64_t channels = out.channels;
-  const int64_t lines = std::min<int64_t>(4, out.height - y);
+  const int64_t rows = std::min<int64_t>(4, out.height - y);
   const int64_t columns = std::min<int64_t>(4, out.width - x);
-  float* const first = out.Line(image, y) + x * channels;
+  float* const first = out.Row(image, y) + x * channels;
   for (int64_t next = 0; next < channels; next += kLanes) {
     const int64_t c = std::min(next, channels - kLanes);
     alignas(64) float half[4][6 * kLanes];
-    Vec line[4];
+    Vec row[4];
     for (int j = 0; j < 6; ++j) {
-      FromPoints(from + j * stride + c, 6 * stride, line);
+      FromPoints(from + j * stride + c, 6 * stride, row);
       OAR_UNROLL
-      for (int i = 0; i < 4; ++i) Store(line[i], half[i] + j * kLanes);
+      for (int i = 0; i < 4; ++i) Store(row[i], half[i] + j * kLanes);
     }
     const Vec bias = epilogue.bias != nullptr ? Load(epilogue.bias + c) : Splat(0);
-    for (int64_t i = 0; i < lines; ++i) {
-      FromPoints(half[i], kLanes, line);
-      float* to = first + i * out.line_size() + c;
+    for (int64_t i = 0; i < rows; ++i) {
+      FromPoints(half[i], kLanes, row);
+      float* to = first + i * out.row_size() + c;
       const float* residual = Advance(epilogue.residual, to - out.data);
       OAR_UNROLL
       for (int j = 0; j < 4; ++j) {
-        line[j] = hn::Add(line[j], bias);
-        if (residual && j < columns) line[j] = hn::Add(line[j], Load(residual + j * channels));
+        row[j] = hn::Add(row[j], bias);
+        if (residual && j < columns) row[j] = hn::Add(row[j], Load(residual + j * channels));
       }
-      ActivateTile(epilogue.activation, line);
+      ActivateTile(epilogue.activation, row);
       OAR_UNROLL
       for (int j = 0; j < 4; ++j) {
-        if (j < columns) Store(line[j], to + j * channels);
+        if (j < columns) Store(row[j], to + j * channels);
       }
     }
   }
-  for (int64_t i = 0; i < lines && !epilogue.activation.fits_in_registers(); ++i) {
-    float* stored = first + i * out.line_size();
+  for (int64_t i = 0; i < rows && !epilogue.activation.fits_in_registers(); ++i) {
+    float* stored = first + i * out.row_size();
     Activate(epilogue.activation, stored, stored, columns * channels);
   }
 }
 
 }  // namespace
-}  // namespace oar::simd::HWY_NAMESPACE
+}  // namespace oar::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
-namespace oar::simd {
+namespace oar::cpu {
 namespace {
 
 constexpr int64_t kPoints = 36;
@@ -147,17 +147,17 @@ void PrefetchInput(const ConvArgs& args, const Corner& tile, int64_t block, int6
   const ConstImages& in = args.in;
   const int64_t y = tile.y - args.pad_top + part / 6;
   if (in.size() < kStreamedFrom || y < 0 || y >= in.height) return;
-  const int64_t size = WholeLines((4 * block + 2) * in.channels / 6);
+  const int64_t size = WholeCacheLines((4 * block + 2) * in.channels / 6);
   const int64_t at = std::max<int64_t>(tile.x - args.pad_left, 0) * in.channels + part % 6 * size;
-  // What lies past the end of this line is read from the start of the next row of tiles.
-  const int64_t inside = std::clamp<int64_t>(in.line_size() - at, 0, size);
-  if (inside > 0) Prefetch(in.Line(tile.image, y) + at, inside);
-  if (y + 4 < in.height && inside < size && at + size <= 2 * in.line_size()) {
-    Prefetch(in.Line(tile.image, y + 3) + at + inside, size - inside);
+  // What lies past the end of this row is read from the start of the next row of tiles.
+  const int64_t inside = std::clamp<int64_t>(in.row_size() - at, 0, size);
+  if (inside > 0) Prefetch(in.Row(tile.image, y) + at, inside);
+  if (y + 4 < in.height && inside < size && at + size <= 2 * in.row_size()) {
+    Prefetch(in.Row(tile.image, y + 3) + at + inside, size - inside);
   }
 }
 
-// Three weights in a line become their values at the six points, over the interpolation's divisors.
+// Three weights in a row become their values at the six points, over the interpolation's divisors.
 void WeightsToPoints(const float* from, int64_t from_stride, float* to, int64_t to_stride) {
   constexpr double kFar = std::numbers::sqrt2;
   const double a = from[0];
@@ -217,8 +217,8 @@ void WinogradConv(CpuDevice& device, std::span<const PackedMatrix> filter, const
   const int64_t tiles = TilesOf(args.out);
   const int64_t block = BlockOf(tiles);
   // An odd number of cache lines spreads the points over the cache's sets.
-  const int64_t in_stride = WholeLines(block * inputs) | 16;
-  const int64_t out_stride = WholeLines(block * outputs) | 16;
+  const int64_t in_stride = WholeCacheLines(block * inputs) | 16;
+  const int64_t out_stride = WholeCacheLines(block * outputs) | 16;
   const int64_t share = kPoints * (in_stride + out_stride);
   Scratch scratch(device);
   auto* const shares = scratch.Take<float>(share * device.threads() + inputs);
@@ -253,5 +253,5 @@ void WinogradConv(CpuDevice& device, std::span<const PackedMatrix> filter, const
                      });
 }
 
-}  // namespace oar::simd
+}  // namespace oar::cpu
 #endif

@@ -24,7 +24,7 @@ struct Pointwise {
 
 struct MapChannels : Fused<Pointwise> {
   void InferShape() {
-    const int64_t channels = Images::Of(x, Layout::kChannelsFirst).channels;
+    const int64_t channels = ImageShape::Of(x, Layout::kChannelsFirst).channels;
     for (const In& values : {affine.scale, affine.shift, slope})
       CheckParameter(values, channels, x);
     Fused::InferShape();
@@ -34,10 +34,10 @@ struct MapChannels : Fused<Pointwise> {
 template <class T>
 struct MapChannelsKernel {
   void Compute(const MapChannels& op, CpuDevice& device) const {
-    simd::MapChannels(device, Read(op.x),
-                      {op.affine.scale.data<T>(), op.affine.shift.data<T>(), op.slope.data<T>(),
-                       op.finish.activation},
-                      op.out.data<T>());
+    cpu::MapChannels(device, Read(op.x),
+                     {op.affine.scale.data<T>(), op.affine.shift.data<T>(), op.slope.data<T>(),
+                      op.epilogue.activation},
+                     op.out.data<T>());
   }
 };
 
@@ -45,8 +45,8 @@ struct Combine {
   In x;
   In y;
   Out out;
-  simd::BinaryOp operation = simd::BinaryOp::kAdd;
-  Finish finish;
+  cpu::BinaryOp operation = cpu::BinaryOp::kAdd;
+  Epilogue epilogue;
 
   void Make(OpProtoMaker& maker) {
     maker.AddComment("An elementwise op on channels-last images.");
@@ -54,24 +54,25 @@ struct Combine {
     maker.AddInput(y, "Y", "Images that broadcast with them, or [N, C] for [N, C, 1, 1].");
     maker.AddOutput(out, "Out", "The result.").MayOverwrite(x).MayOverwrite(y);
     maker.AddEnum(operation, "operation", "The op.", {"add", "sub", "mul", "div", "max", "min"});
-    finish.Make(maker);
+    epilogue.Make(maker);
   }
   void InferShape() const {
     out.SetLike(x);
     out.ShareLoD(x);
     BroadcastWith(out, YSizes().dims());
-    finish.ShareLoD(out);
+    epilogue.ShareLoD(out);
   }
-  Images YSizes() const {
-    return y.rank() == 2 ? Images{y.dim(0), y.dim(1), 1, 1} : Images::Of(y, Layout::kChannelsFirst);
+  ImageShape YSizes() const {
+    return y.rank() == 2 ? ImageShape{y.dim(0), y.dim(1), 1, 1}
+                         : ImageShape::Of(y, Layout::kChannelsFirst);
   }
 };
 
 template <class T>
 struct CombineKernel {
   void Compute(const Combine& op, CpuDevice& device) const {
-    simd::CombineImages(device, op.operation, Read(op.x), View(op.y.data<T>(), op.YSizes()),
-                        op.finish.activation, Write(op.out));
+    cpu::CombineImages(device, op.operation, Read(op.x), View(op.y.data<T>(), op.YSizes()),
+                       op.epilogue.activation, Write(op.out));
   }
 };
 
@@ -98,7 +99,7 @@ struct GatherChannels {
     maker.AddAttr(shares_lod, "shares_lod", "Whether the results have the LoD of the first input.");
   }
   Dims Enlarged(size_t i) const {
-    const Images in = Images::Of(x[i], Layout::kChannelsFirst);
+    const ImageShape in = ImageShape::Of(x[i], Layout::kChannelsFirst);
     return {in.batch, in.channels, MultiplyDims(in.height, zooms[i]),
             MultiplyDims(in.width, zooms[i])};
   }
@@ -123,14 +124,14 @@ struct GatherChannels {
 
 template <class T>
 struct GatherChannelsKernel {
-  std::vector<simd::ChannelGather> gathers;
-  std::vector<simd::ConstImages> inputs;
-  std::vector<simd::Images> results;
+  std::vector<cpu::ChannelGather> gathers;
+  std::vector<cpu::ConstImages> inputs;
+  std::vector<cpu::Images> results;
 
   void Pack(const GatherChannels& op, CpuDevice& /*device*/) {
     const auto* pairs = op.sources.data<int64_t>();
     for (const int64_t count : op.sections) {
-      std::vector<simd::ChannelSource> sources;
+      std::vector<cpu::ChannelSource> sources;
       for (int64_t i = 0; i < count; ++i, pairs += 2) sources.push_back({pairs[0], pairs[1]});
       gathers.emplace_back(sources);
     }
@@ -145,9 +146,9 @@ struct GatherChannelsKernel {
     const int64_t cost = results[0].width * op.sources.dim(0) / 2;
     device.ParallelFor(results[0].batch * results[0].height, cost,
                        [&](int64_t begin, int64_t end, int /*thread*/) {
-                         for (int64_t line = begin; line < end; ++line) {
+                         for (int64_t row = begin; row < end; ++row) {
                            for (size_t i = 0; i < gathers.size(); ++i)
-                             gathers[i].Run(inputs.data(), results[i], line);
+                             gathers[i].Run(inputs.data(), results[i], row);
                          }
                        });
   }

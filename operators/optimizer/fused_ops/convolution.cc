@@ -24,25 +24,25 @@ struct Conv : Fused<Conv2D> {
 
 using TransposedConv = Fused<Conv2DTranspose>;
 
-simd::FilterShape ShapeOf(const ConvGeometry& conv, int64_t inputs, int64_t outputs) {
+cpu::FilterShape ShapeOf(const ConvGeometry& conv, int64_t inputs, int64_t outputs) {
   const auto along = [](const WindowAxis& axis) {
-    return simd::FilterAxis{axis.size, axis.stride, axis.dilation};
+    return cpu::FilterAxis{axis.size, axis.stride, axis.dilation};
   };
   return {inputs, outputs, along(conv.window.rows), along(conv.window.columns), conv.groups};
 }
 
 template <class Op>
-simd::ConvArgs ArgsOf(const Op& op, const Images& in, const Images& out) {
+cpu::ConvArgs ArgsOf(const Op& op, const ImageShape& in, const ImageShape& out) {
   return {View(op.x.template data<float>(), in),
           View(op.out.template data<float>(), out),
           op.geometry.window.rows.before,
           op.geometry.window.columns.before,
-          {op.affine.shift.template data<float>(), nullptr, op.finish.activation}};
+          {op.affine.shift.template data<float>(), nullptr, op.epilogue.activation}};
 }
 
 template <class T>
 struct ConvKernel {
-  simd::ConvFilter filter;
+  cpu::ConvFilter filter;
 
   void Pack(const Conv& op, CpuDevice& /*device*/) {
     std::vector<float> room;
@@ -53,7 +53,7 @@ struct ConvKernel {
   }
 
   void Compute(const Conv& op, CpuDevice& device) const {
-    simd::ConvArgs args = ArgsOf(op, op.geometry.in, op.geometry.out);
+    cpu::ConvArgs args = ArgsOf(op, op.geometry.in, op.geometry.out);
     args.planar_input = op.planar_input;
     if (!op.residual || op.residual.dims() == op.geometry.out.dims()) {
       args.epilogue.residual = op.residual.data<T>();
@@ -64,15 +64,15 @@ struct ConvKernel {
     args.out.data = scratch.Take<T>(args.out.size());
     args.epilogue.activation = {};
     filter.Run(device, args);
-    simd::CombineImages(device, simd::BinaryOp::kAdd, View<const T>(args.out.data, op.geometry.out),
-                        Read(op.residual, op.layout), op.finish.activation,
-                        Write(op.out, op.layout));
+    cpu::CombineImages(device, cpu::BinaryOp::kAdd, View<const T>(args.out.data, op.geometry.out),
+                       Read(op.residual, op.layout), op.epilogue.activation,
+                       Write(op.out, op.layout));
   }
 };
 
 template <class T>
 struct TransposedConvKernel {
-  simd::TransposedConvFilter filter;
+  cpu::TransposedConvFilter filter;
 
   void Pack(const TransposedConv& op, CpuDevice& /*device*/) {
     std::vector<T> room;

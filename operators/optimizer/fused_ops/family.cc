@@ -11,12 +11,12 @@ const OpProtoMaker::Names kActivationNames = {
     "none",  "clamp", "leaky_relu", "hard_swish", "hard_sigmoid", "sigmoid",
     "swish", "tanh",  "gelu",       "gelu_tanh",  "exp"};
 
-constexpr std::pair<const char*, float simd::Activation::*> kCoefficients[] = {
-    {"act_alpha", &simd::Activation::alpha},
-    {"act_beta", &simd::Activation::beta},
-    {"act_gamma", &simd::Activation::gamma},
-    {"act_scale", &simd::Activation::scale},
-    {"act_shift", &simd::Activation::shift}};
+constexpr std::pair<const char*, float cpu::Activation::*> kCoefficients[] = {
+    {"act_alpha", &cpu::Activation::alpha},
+    {"act_beta", &cpu::Activation::beta},
+    {"act_gamma", &cpu::Activation::gamma},
+    {"act_scale", &cpu::Activation::scale},
+    {"act_shift", &cpu::Activation::shift}};
 
 }  // namespace
 
@@ -43,7 +43,7 @@ const float* Affine::Scaled(const In& weights, int64_t inner, std::vector<float>
   return room.data();
 }
 
-void Finish::Make(OpProtoMaker& maker) {
+void Epilogue::Make(OpProtoMaker& maker) {
   maker.AddInput(lod_source, "LoDSource", "What the result takes its LoD from.")
       .Optional()
       .ShapeOnly();
@@ -53,12 +53,12 @@ void Finish::Make(OpProtoMaker& maker) {
   }
 }
 
-void Finish::SetAttrs(const simd::Activation& activation, Attributes& attrs) {
-  if (activation.kind != simd::Activation::kIdentity) {
+void Epilogue::SetAttrs(const cpu::Activation& activation, Attributes& attrs) {
+  if (activation.kind != cpu::Activation::kIdentity) {
     attrs["activation"] = std::string(kActivationNames.begin()[activation.kind]);
   }
   for (const auto& [name, member] : kCoefficients) {
-    if (activation.*member != simd::Activation().*member) attrs[name] = activation.*member;
+    if (activation.*member != cpu::Activation().*member) attrs[name] = activation.*member;
   }
 }
 

@@ -17,14 +17,14 @@ namespace oar::fused {
 inline constexpr Types<float> kFloat32;
 
 template <class T>
-simd::ImagesOf<T> View(T* data, const Images& sizes) {
+cpu::ImagesOf<T> View(T* data, const ImageShape& sizes) {
   return {data, sizes.batch, sizes.height, sizes.width, sizes.channels};
 }
-inline simd::ConstImages Read(const In& x, Layout dims = Layout::kChannelsFirst) {
-  return View(x.data<float>(), Images::Of(x, dims));
+inline cpu::ConstImages Read(const In& x, Layout dims = Layout::kChannelsFirst) {
+  return View(x.data<float>(), ImageShape::Of(x, dims));
 }
-inline simd::Images Write(const Out& out, Layout dims = Layout::kChannelsFirst) {
-  return View(out.data<float>(), Images::Of(out, dims));
+inline cpu::Images Write(const Out& out, Layout dims = Layout::kChannelsFirst) {
+  return View(out.data<float>(), ImageShape::Of(out, dims));
 }
 
 // Turns `out`, which describes one operand of an elementwise op, into its result with
@@ -43,31 +43,31 @@ struct Affine {
 };
 
 // Then an activation. An absorbed op may also have given the result another operand's LoD.
-struct Finish {
-  simd::Activation activation;
+struct Epilogue {
+  cpu::Activation activation;
   In lod_source;
 
   void Make(OpProtoMaker& maker);
   void ShareLoD(const Out& out) const {
     if (lod_source) out.ShareLoD(lod_source);
   }
-  static void SetAttrs(const simd::Activation& activation, Attributes& attrs);
+  static void SetAttrs(const cpu::Activation& activation, Attributes& attrs);
 };
 
 // An op of the program with both.
 template <class Plain>
 struct Fused : Plain {
   Affine affine;
-  Finish finish;
+  Epilogue epilogue;
 
   void Make(OpProtoMaker& maker) {
     Plain::Make(maker);
     affine.Make(maker);
-    finish.Make(maker);
+    epilogue.Make(maker);
   }
   void InferShape() {
     Plain::InferShape();
-    finish.ShareLoD(this->out);
+    epilogue.ShareLoD(this->out);
   }
 };
 

@@ -17,7 +17,7 @@ struct Reorder {
     maker.AddOutput(out, "Out", "The same, with the same dims.");
   }
   void InferShape() const {
-    out.Set(x.dtype(), Images::Of(x, Layout::kChannelsFirst).dims());
+    out.Set(x.dtype(), ImageShape::Of(x, Layout::kChannelsFirst).dims());
     out.ShareLoD(x);
   }
 };
@@ -25,10 +25,10 @@ struct Reorder {
 template <class T>
 struct ReorderKernel {
   void Compute(const Reorder<true>& op, CpuDevice& device) const {
-    simd::ToChannelsLast(device, op.x.data<T>(), Write(op.out));
+    cpu::ToChannelsLast(device, op.x.data<T>(), Write(op.out));
   }
   void Compute(const Reorder<false>& op, CpuDevice& device) const {
-    simd::ToChannelsFirst(device, Read(op.x), op.out.data<T>());
+    cpu::ToChannelsFirst(device, Read(op.x), op.out.data<T>());
   }
 };
 
@@ -45,7 +45,7 @@ struct Relabel {
     AddLayoutAttr(maker, from, "from");
   }
   void InferShape() const {
-    Images images = Images::Of(x, from);
+    ImageShape images = ImageShape::Of(x, from);
     images.layout = images.channels_last() ? Layout::kChannelsFirst : Layout::kChannelsLast;
     out.Set(x.dtype(), images.dims());
   }

@@ -9,7 +9,7 @@ namespace {
 
 template <class T>
 struct ProductKernel {
-  simd::PackedMatrix weights;
+  cpu::PackedMatrix weights;
 
   template <class Op>
   void Pack(const Op& op, CpuDevice& /*device*/) {
@@ -25,9 +25,9 @@ struct ProductKernel {
   template <class Op>
   void Compute(const Op& op, CpuDevice& device) const {
     const ProductOp& product = op;
-    simd::Gemm(device, product.out.numel() / product.n, product.x.data<T>(), product.k, weights,
-               product.out.data<T>(), product.n,
-               {op.affine.shift.template data<T>(), nullptr, op.finish.activation});
+    cpu::Gemm(device, product.out.numel() / product.n, product.x.data<T>(), product.k, weights,
+              product.out.data<T>(), product.n,
+              {op.affine.shift.template data<T>(), nullptr, op.epilogue.activation});
   }
 };
 

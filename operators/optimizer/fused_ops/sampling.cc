@@ -18,7 +18,7 @@ auto* Tabulate(Scratch& scratch, int64_t count, const Entry& entry) {
   return table;
 }
 
-simd::PoolRange RangeOf(const PoolSpan& span) {
+cpu::PoolRange RangeOf(const PoolSpan& span) {
   if (span.end <= span.begin) return {0, 0, span.counted};
   return {span.begin, span.end, span.counted};
 }
@@ -28,7 +28,7 @@ struct PoolKernel {
   void Compute(const Pool2D& op, CpuDevice& device) const {
     const PoolGeometry& pool = op.geometry;
     Scratch scratch(device);
-    (op.kind == Pool2D::Kind::kMax ? simd::MaxPool : simd::AveragePool)(
+    (op.kind == Pool2D::Kind::kMax ? cpu::MaxPool : cpu::AveragePool)(
         device, View(op.x.data<T>(), pool.in), View(op.out.data<T>(), pool.out),
         Tabulate(scratch, pool.out.height, [&](int64_t y) { return RangeOf(pool.Rows(y)); }),
         Tabulate(scratch, pool.out.width, [&](int64_t x) { return RangeOf(pool.Columns(x)); }));
@@ -64,7 +64,7 @@ template <class T>
 struct ResizeKernel {
   template <bool kV2>
   void Compute(const Resize<kV2>& op, CpuDevice& device) const {
-    const Images& sizes = op.geometry.out;
+    const ImageShape& sizes = op.geometry.out;
     const bool plain = op.base.dims() == sizes.dims() &&
                        (!op.gate || op.gate.dims() == Dims{sizes.batch, sizes.channels, 1, 1});
     if (!op.base || plain) {
@@ -75,36 +75,36 @@ struct ResizeKernel {
     Scratch scratch(device);
     T* resized = scratch.Take<T>(sizes.numel());
     Sample(op, device, resized, {});
-    simd::ConstImages base = Read(op.base);
+    cpu::ConstImages base = Read(op.base);
     if (op.gate) {
       const Dims dims = op.Gated();
-      const Images product{dims[0], dims[1], dims[2], dims[3]};
+      const ImageShape product{dims[0], dims[1], dims[2], dims[3]};
       T* gated = scratch.Take<T>(dims.numel());
-      simd::CombineImages(device, simd::BinaryOp::kMul, base, Read(op.gate), {},
-                          View(gated, product));
+      cpu::CombineImages(device, cpu::BinaryOp::kMul, base, Read(op.gate), {},
+                         View(gated, product));
       base = View<const T>(gated, product);
     }
-    simd::CombineImages(device, simd::BinaryOp::kAdd, base, View<const T>(resized, sizes), {},
-                        Write(op.out));
+    cpu::CombineImages(device, cpu::BinaryOp::kAdd, base, View<const T>(resized, sizes), {},
+                       Write(op.out));
   }
 
-  static void Sample(const Interpolate& op, CpuDevice& device, T* out, const simd::Blend& blend) {
+  static void Sample(const Interpolate& op, CpuDevice& device, T* out, const cpu::Blend& blend) {
     const InterpolationGeometry& map = op.geometry;
     const bool nearest =
         op.method == InterpolationMethod::kNearest || op.x.dims() == map.out.dims();
     Scratch scratch(device);
     const auto samples = [&](const InterpolationAxis& axis, int64_t count) {
       return Tabulate(scratch, count, [&](int64_t i) {
-        if (nearest) return simd::Sample{axis.Nearest(i)};
+        if (nearest) return cpu::Sample{axis.Nearest(i)};
         const InterpolationAxis::Blend at = axis.Linear(i);
-        return simd::Sample{at.low, at.high, at.weight};
+        return cpu::Sample{at.low, at.high, at.weight};
       });
     };
-    const simd::Sample* lines = samples(map.rows, map.out.height);
-    const simd::Sample* columns = samples(map.columns, map.out.width);
-    const simd::ConstImages in = View(op.x.data<T>(), map.in);
-    nearest ? simd::ResizeNearest(device, in, View(out, map.out), lines, columns, blend)
-            : simd::ResizeBilinear(device, in, View(out, map.out), lines, columns);
+    const cpu::Sample* rows = samples(map.rows, map.out.height);
+    const cpu::Sample* columns = samples(map.columns, map.out.width);
+    const cpu::ConstImages in = View(op.x.data<T>(), map.in);
+    nearest ? cpu::ResizeNearest(device, in, View(out, map.out), rows, columns, blend)
+            : cpu::ResizeBilinear(device, in, View(out, map.out), rows, columns);
   }
 };
 

@@ -49,7 +49,7 @@ TEST(Json, ReadingAValueAsAnotherTypeThrows) {
   EXPECT_THROW(document["a"][1], Error);
   EXPECT_THROW(document["b"], Error);
   EXPECT_EQ(FindMember(document, "b"), nullptr);
-  EXPECT_EQ(Describe(*FindMember(document, "a")), "a list");
+  EXPECT_EQ(JsonText(*FindMember(document, "a")), "a list");
 }
 
 TEST(JsonTensor, NestingGivesTheShapeAndTheLoD) {

@@ -4,7 +4,7 @@
 #include "operators/kernels/cpu/vector_math.h"
 #include "tests/operators/kernels/kernel_testing.h"
 
-namespace oar::simd {
+namespace oar::cpu {
 namespace {
 
 OAR_TEST_EACH_ISA(ConvTest);
@@ -35,7 +35,7 @@ double PlainSum(const Case& c, const ConvArgs& args, const float* weights, int64
   const FilterShape& f = c.filter;
   const int64_t output = index % f.outputs;
   const int64_t pixel = index / f.outputs % args.out.pixels();
-  const float* image = args.in.Line(index / f.outputs / args.out.pixels(), 0);
+  const float* image = args.in.Row(index / f.outputs / args.out.pixels(), 0);
   const int64_t inputs = f.inputs / f.groups;
   const int64_t first = output / (f.outputs / f.groups) * inputs;
   const int64_t taps = f.y.size * f.x.size;
@@ -175,4 +175,4 @@ TEST_P(ConvTest, AnEmptyBatchWritesNothing) {
 }
 
 }  // namespace
-}  // namespace oar::simd
+}  // namespace oar::cpu

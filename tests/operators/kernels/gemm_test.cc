@@ -2,7 +2,7 @@
 
 #include "tests/operators/kernels/kernel_testing.h"
 
-namespace oar::simd {
+namespace oar::cpu {
 namespace {
 
 OAR_TEST_EACH_ISA(GemmTest);
@@ -111,4 +111,4 @@ TEST_P(GemmTest, GivesTheSameBitsOnAnyNumberOfThreads) {
 }
 
 }  // namespace
-}  // namespace oar::simd
+}  // namespace oar::cpu

@@ -6,7 +6,7 @@
 #include "operators/kernels/cpu/resize.h"
 #include "tests/operators/kernels/kernel_testing.h"
 
-namespace oar::simd {
+namespace oar::cpu {
 namespace {
 
 OAR_TEST_EACH_ISA(ImageTest);
@@ -28,8 +28,8 @@ struct Batch {
 
   // An axis of size 1 repeats.
   double operator[](const Position& p) const {
-    return in.Line(p.image % in.batch,
-                   p.y % in.height)[p.x % in.width * in.channels + p.c % in.channels];
+    return in.Row(p.image % in.batch,
+                  p.y % in.height)[p.x % in.width * in.channels + p.c % in.channels];
   }
   template <class Function>
   std::vector<double> Expect(const Function& function) const {
@@ -47,20 +47,20 @@ struct Batch {
   Images out;
 };
 
-void CheckPooling(CpuDevice& device, const Batch& x, const std::vector<PoolRange>& lines,
+void CheckPooling(CpuDevice& device, const Batch& x, const std::vector<PoolRange>& rows,
                   const std::vector<PoolRange>& columns) {
-  const Batch out(x.in.batch, std::ssize(lines), std::ssize(columns), x.in.channels);
+  const Batch out(x.in.batch, std::ssize(rows), std::ssize(columns), x.in.channels);
   for (const bool max : {true, false}) {
-    (max ? MaxPool : AveragePool)(device, x.in, out.out, lines.data(), columns.data());
+    (max ? MaxPool : AveragePool)(device, x.in, out.out, rows.data(), columns.data());
     EXPECT_TRUE(Near(out.values, out.Expect([&](const Position& p) {
       double result = max ? -FLT_MAX : 0;
-      for (int64_t i = lines[p.y].begin; i < lines[p.y].end; ++i) {
+      for (int64_t i = rows[p.y].begin; i < rows[p.y].end; ++i) {
         for (int64_t j = columns[p.x].begin; j < columns[p.x].end; ++j) {
           const double value = x[{p.image, i, j, p.c}];
           result = max ? std::max(result, value) : result + value;
         }
       }
-      return max ? result : result / static_cast<double>(lines[p.y].divisor * columns[p.x].divisor);
+      return max ? result : result / static_cast<double>(rows[p.y].divisor * columns[p.x].divisor);
     }))) << x.in.channels
          << " channels";
   }
@@ -82,30 +82,30 @@ TEST_P(ImageTest, PoolsWholeImages) {
 }
 
 TEST_P(ImageTest, Resizes) {
-  const Sample lines[] = {{0, 0, 0}, {0, 1, 0.25F}, {0, 1, 0.75F}, {2, 3, 0.5F}, {3, 3, 0.5F}};
+  const Sample rows[] = {{0, 0, 0}, {0, 1, 0.25F}, {0, 1, 0.75F}, {2, 3, 0.5F}, {3, 3, 0.5F}};
   const Sample columns[] = {{0, 1, 0}, {1, 2, 0.1F}, {2, 2, 0.3F}};
   for (const int channels : kChannels) {
     const Batch x(2, 4, 3, channels);
     const Batch gate(2, 1, 1, channels);
     const Batch out(2, 5, 3, channels);
     const auto nearest = [&](const Position& p) {
-      return x[{p.image, lines[p.y].low, columns[p.x].low, p.c}];
+      return x[{p.image, rows[p.y].low, columns[p.x].low, p.c}];
     };
     for (const float* factors : {gate.in.data, static_cast<const float*>(nullptr)}) {
       const auto blended = out.Expect(
           [&](const Position& p) { return out[p] * (factors ? gate[p] : 1) + nearest(p); });
-      ResizeNearest(device_, x.in, out.out, lines, columns, {out.in.data, factors});
+      ResizeNearest(device_, x.in, out.out, rows, columns, {out.in.data, factors});
       EXPECT_TRUE(Near(out.values, blended));
     }
-    ResizeNearest(device_, x.in, out.out, lines, columns);
+    ResizeNearest(device_, x.in, out.out, rows, columns);
     EXPECT_TRUE(Near(out.values, out.Expect(nearest), 0));
-    ResizeBilinear(device_, x.in, out.out, lines, columns);
+    ResizeBilinear(device_, x.in, out.out, rows, columns);
     EXPECT_TRUE(Near(out.values, out.Expect([&](const Position& p) {
       const auto across = [&](int64_t y) {
         return std::lerp(x[{p.image, y, columns[p.x].low, p.c}],
                          x[{p.image, y, columns[p.x].high, p.c}], columns[p.x].weight);
       };
-      return std::lerp(across(lines[p.y].low), across(lines[p.y].high), lines[p.y].weight);
+      return std::lerp(across(rows[p.y].low), across(rows[p.y].high), rows[p.y].weight);
     })));
   }
 }
@@ -168,7 +168,7 @@ TEST_P(ImageTest, GathersChannels) {
     for (int i = channels; i-- > 0;) sources.push_back({0, i});
     const Batch out(2, 4, 20, std::ssize(sources));
     const ConstImages in[] = {images[0].in, images[1].in};
-    for (int line = 0; line < 8; ++line) ChannelGather(sources).Run(in, out.out, line);
+    for (int row = 0; row < 8; ++row) ChannelGather(sources).Run(in, out.out, row);
     EXPECT_TRUE(Near(out.values, out.Expect([&](const Position& p) {
       const int zoom = sources[p.c].image == 0 ? 1 : 4;
       return images[sources[p.c].image][{p.image, p.y / zoom, p.x / zoom, sources[p.c].channel}];
@@ -177,4 +177,4 @@ TEST_P(ImageTest, GathersChannels) {
 }
 
 }  // namespace
-}  // namespace oar::simd
+}  // namespace oar::cpu

@@ -15,7 +15,7 @@
 #include "operators/kernels/cpu/activation.h"
 #include "platform/cpu_info.h"
 
-namespace oar::simd {
+namespace oar::cpu {
 
 // Runs a test once for each instruction set.
 class IsaTest : public testing::TestWithParam<Isa> {
@@ -126,4 +126,4 @@ inline Activation NextActivation() {
   return kCycle[calls++ % std::size(kCycle)];
 }
 
-}  // namespace oar::simd
+}  // namespace oar::cpu

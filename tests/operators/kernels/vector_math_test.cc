@@ -4,7 +4,7 @@
 
 #include "tests/operators/kernels/kernel_testing.h"
 
-namespace oar::simd {
+namespace oar::cpu {
 namespace {
 
 OAR_TEST_EACH_ISA(VectorMathTest);
@@ -152,4 +152,4 @@ TEST_P(VectorMathTest, TransposesAnyShape) {
 }
 
 }  // namespace
-}  // namespace oar::simd
+}  // namespace oar::cpu

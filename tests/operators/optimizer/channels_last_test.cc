@@ -53,7 +53,7 @@ TEST(ChannelsLast, Pools) {
     for (const char* kind : {"max", "avg"}) {
       attrs["pooling_type"] = kind;
       Network net;
-      net.Fetch(net.Unary("pool2d", net.Conv(net.Images(3), 11), attrs));
+      net.Fetch(net.Unary("pool2d", net.Conv(net.ImageShape(3), 11), attrs));
       EXPECT_EQ(Between(net.Compare({{2, 3, 7, 8}})), Steps{"oar.pool2d"});
     }
   }
@@ -65,7 +65,7 @@ TEST(ChannelsLast, Resizes) {
     for (int mode = 0; mode < 3; ++mode) {
       Network net;
       net.Fetch(net.Unary(
-          type, net.Conv(net.Images(3), 9),
+          type, net.Conv(net.ImageShape(3), 9),
           {{"out_h", 9}, {"out_w", 4}, {"align_corners", mode == 2}, {"align_mode", mode % 2}}));
       EXPECT_EQ(Between(net.Compare({{2, 3, 4, 7}})).size(), 1);
       net.Compare({{1, 3, 9, 4}});
@@ -75,7 +75,7 @@ TEST(ChannelsLast, Resizes) {
 
 TEST(ChannelsLast, ShapeOpsMeasureWithoutAReorder) {
   Network net;
-  const Variable x = net.Conv(net.Images(3), 9);
+  const Variable x = net.Conv(net.ImageShape(3), 9);
   const Variable small = net.Conv(x, 5, 3, {{"strides", {2, 2}}});
   net.Fetch(net.Op("bilinear_interp_v2",
                    {{"X", small}, {"SizeTensor", Dim(net, x, 2)}, {"SizeTensor", Dim(net, x, 3)}}));
@@ -84,7 +84,7 @@ TEST(ChannelsLast, ShapeOpsMeasureWithoutAReorder) {
 
 TEST(ChannelsLast, PointwiseOpsFollow) {
   Network net;
-  Variable x = net.Unary("softplus", net.Conv(net.Images(3), 9));
+  Variable x = net.Unary("softplus", net.Conv(net.ImageShape(3), 9));
   x = net.Op("prelu", {{"X", net.BatchNorm(x)}, {"Alpha", net.Random({9})}}, {{"mode", "channel"}});
   net.Fetch(net.Unary("relu", net.Binary("max", x, net.Feed({kUnknown, 1, kUnknown, kUnknown}))));
   EXPECT_EQ(Between(net.Compare({{2, 3, 4, 5}, {1, 1, 4, 5}})),
@@ -93,7 +93,7 @@ TEST(ChannelsLast, PointwiseOpsFollow) {
 
 TEST(ChannelsLast, OtherOpsGetTheirOrderBack) {
   Network net;
-  const Variable x = net.Unary("softmax", net.Conv(net.Images(3), 6), {{"axis", 2}});
+  const Variable x = net.Unary("softmax", net.Conv(net.ImageShape(3), 6), {{"axis", 2}});
   net.Fetch(net.Conv(x, 2));
   EXPECT_EQ(Between(net.Compare({{2, 3, 4, 5}})),
             (Steps{"oar.to_nchw", "softmax", "oar.to_nhwc", "oar.conv2d"}));
@@ -109,7 +109,7 @@ TEST(ChannelsLast, TranspositionsCancelReorders) {
 
 TEST(ChannelsLast, SqueezeAndExciteInEachSpelling) {
   Network net;
-  Variable x = net.Conv(net.Images(3), 12);
+  Variable x = net.Conv(net.ImageShape(3), 12);
   x = net.Binary("add", x, net.Binary("mul", x, Gate(net, x)));
   const Variable mean = net.Unary("reduce_mean", x, {{"dim", {2, 3}}, {"keep_dim", true}});
   net.Fetch(net.Binary("mul", x, net.Op("mul", {{"X", mean}, {"Y", net.Random({12, 12})}}), 0));
@@ -120,9 +120,9 @@ TEST(ChannelsLast, SqueezeAndExciteInEachSpelling) {
 TEST(ChannelsLast, APyramidLevelIsOneStep) {
   for (const bool resized_first : {false, true}) {
     Network net;
-    const Variable fine = net.Conv(net.Images(3), 10);
+    const Variable fine = net.Conv(net.ImageShape(3), 10);
     const Variable gated = net.Binary("mul", fine, Gate(net, fine));
-    const Variable coarse = Doubled(net, net.Conv(net.Images(2), 10));
+    const Variable coarse = Doubled(net, net.Conv(net.ImageShape(2), 10));
     net.Fetch(resized_first ? net.Binary("add", coarse, gated) : net.Binary("add", gated, coarse));
     EXPECT_EQ(Between(net.Compare({{2, 3, 4, 6}, {2, 2, 2, 3}})),
               (Steps{"oar.pool2d", "oar.conv2d", "oar.conv2d", "oar.resize_v2"}));
@@ -134,8 +134,9 @@ TEST(ChannelsLast, APyramidLevelIsOneStep) {
 TEST(ChannelsLast, JoinsShufflesAndSlicesInOneStep) {
   for (const int groups : {2, 3}) {
     Network net;
-    const Variable x = net.Conv(net.Images(3), 18);
-    Variable y = net.Op("concat", {{"X", x}, {"X", net.Conv(net.Images(2), 18)}}, {{"axis", 1}});
+    const Variable x = net.Conv(net.ImageShape(3), 18);
+    Variable y =
+        net.Op("concat", {{"X", x}, {"X", net.Conv(net.ImageShape(2), 18)}}, {{"axis", 1}});
     y = net.Unary("shuffle_channel", y, {{"group", groups}});
     net.Fetch(net.Op("slice", {{"Input", y}}, {{"axes", {1}}, {"starts", {-31}}, {"ends", {99}}}));
     EXPECT_EQ(Between(net.Compare({{2, 3, 4, 5}, {2, 2, 4, 5}})),
@@ -147,9 +148,9 @@ TEST(ChannelsLast, JoinsShufflesAndSlicesInOneStep) {
 TEST(ChannelsLast, JoinsEnlargedImagesWithoutStoringThem) {
   for (const double scale : {2.0, 3.0, 4.0}) {
     Network net;
-    const Variable coarse = net.Unary("nearest_interp", net.Conv(net.Images(3), 9),
+    const Variable coarse = net.Unary("nearest_interp", net.Conv(net.ImageShape(3), 9),
                                       {{"scale", scale}, {"align_corners", false}});
-    const Variable fine = Doubled(net, net.Conv(net.Images(2), 5));
+    const Variable fine = Doubled(net, net.Conv(net.ImageShape(2), 5));
     net.Fetch(net.Op("concat", {{"X", coarse}, {"X", fine}}, {{"axis", 1}}));
     const auto side = static_cast<int64_t>(scale);
     EXPECT_EQ(Between(net.Compare({{2, 3, 2, 6}, {2, 2, side, 3 * side}})).size(),
@@ -161,7 +162,7 @@ TEST(ChannelsLast, JoinsEnlargedImagesWithoutStoringThem) {
 TEST(ChannelsLast, RecognisesAShuffleWhoseSizesComeFromTheInput) {
   for (const bool swaps_sizes : {false, true}) {
     Network net;
-    const Variable x = net.Conv(net.Images(3), 20);
+    const Variable x = net.Conv(net.ImageShape(3), 20);
     const Variable height = Dim(net, x, 2);
     const Variable width = Dim(net, x, 3);
     const Variable swapped = SwapGroups(net, Reshape(net, x, {0, 2, 10}, height, width));
@@ -178,7 +179,7 @@ TEST(ChannelsLast, RecognisesAShuffleWhoseSizesComeFromTheInput) {
 
 TEST(ChannelsLast, AShuffleThatStatesItsSizesChecksThem) {
   Network net;
-  const Variable x = net.Conv(net.Images(3), 8);
+  const Variable x = net.Conv(net.ImageShape(3), 8);
   const Variable grouped = net.Unary("reshape2", x, {{"shape", {-1, 2, 4, 3, 5}}});
   net.Fetch(net.Unary("reshape2", SwapGroups(net, grouped), {{"shape", {-1, 8, 3, 5}}}));
   EXPECT_EQ(Between(net.Compare({{2, 3, 3, 5}})), Steps{"oar.gather_channels"});

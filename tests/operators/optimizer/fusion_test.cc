@@ -31,7 +31,7 @@ TEST(Fusion, ConvAbsorbsBatchNormAndEachActivation) {
   for (const auto& [type, attrs] : activations) {
     SCOPED_TRACE(type);
     Network net;
-    net.Fetch(net.Unary(type, net.BatchNorm(net.Conv(net.Images(3), 10, 3)), attrs));
+    net.Fetch(net.Unary(type, net.BatchNorm(net.Conv(net.ImageShape(3), 10, 3)), attrs));
     EXPECT_EQ(net.Compare({{2, 3, 5, 7}}), kOneConv);
   }
 }
@@ -41,7 +41,7 @@ TEST(Fusion, ConvAbsorbsAffineBlocksOnBothSidesOfTheActivation) {
   const auto affine = [&](const Variable& x) {
     return net.Binary("add", net.Binary("mul", net.Random({1}), x), net.Random({1}));
   };
-  Variable x = net.Binary("add", net.Conv(net.Images(3), 9, 3), net.Random({9}), 1);
+  Variable x = net.Binary("add", net.Conv(net.ImageShape(3), 9, 3), net.Random({9}), 1);
   x = net.Binary("sub", x, net.Unary("reshape2", net.Random({9}), {{"shape", {1, -1, 1, 1}}}));
   x = net.Binary("div", x, net.Unary("exp", net.Random({9, 1, 1})));
   x = net.Op("affine_channel", {{"X", x}, {"Scale", net.Random({9})}, {"Bias", net.Random({9})}},
@@ -71,14 +71,14 @@ TEST(Fusion, ConvLeavesWhatIsNotAffineInItsChannels) {
       [](Network& net, const Variable& x) { return net.Unary("tanh", net.Unary("relu", x)); }};
   for (const auto& follower : followers) {
     Network net;
-    net.Fetch(follower(net, net.Conv(net.Images(3), 4)));
+    net.Fetch(follower(net, net.Conv(net.ImageShape(3), 4)));
     EXPECT_GT(net.Compare({{2, 3, 4, 4}}).size(), kOneConv.size());
   }
 }
 
 TEST(Fusion, FetchedIntermediatesKeepTheirValues) {
   Network net;
-  const Variable conv = net.Conv(net.Images(3), 8, 3);
+  const Variable conv = net.Conv(net.ImageShape(3), 8, 3);
   const Variable normed = net.BatchNorm(conv);
   net.Fetch(net.Conv(net.Unary("relu", normed), 5));
   net.Fetch(normed);
@@ -89,8 +89,8 @@ TEST(Fusion, FetchedIntermediatesKeepTheirValues) {
 TEST(Fusion, ConvAbsorbsAResidualThatIsComputedAfterIt) {
   for (const bool residual_first : {false, true}) {
     Network net;
-    const Variable early = net.BatchNorm(net.Conv(net.Images(3), 9, 3));
-    const Variable late = net.Conv(net.Images(2), 9);
+    const Variable early = net.BatchNorm(net.Conv(net.ImageShape(3), 9, 3));
+    const Variable late = net.Conv(net.ImageShape(2), 9);
     net.Fetch(net.Unary(
         "relu", residual_first ? net.Binary("add", late, early) : net.Binary("add", early, late)));
     const Steps steps{"oar.conv2d", "oar.conv2d", "oar.to_nchw"};
@@ -102,15 +102,16 @@ TEST(Fusion, ConvAbsorbsAResidualThatIsComputedAfterIt) {
 
 TEST(Fusion, ASumHasTheLoDOfItsFirstOperandWhileThatFits) {
   Network net;
-  const Variable residual = net.Images(9);
-  net.Fetch(net.Binary("add", residual, net.Conv(net.Images(2), 9)));
+  const Variable residual = net.ImageShape(9);
+  net.Fetch(net.Binary("add", residual, net.Conv(net.ImageShape(2), 9)));
   EXPECT_THAT(net.Compare({{2, 9, 4, 5}, {2, 2, 4, 5}}), Not(Contains("oar.combine")));
   net.Compare({{1, 9, 4, 5}, {3, 2, 4, 5}});
 }
 
 TEST(Fusion, EveryKindOfConvolutionIsPacked) {
   Network net;
-  Variable x = net.Conv(net.Images(6), 16, 3, {{"strides", {2, 1}}, {"paddings", {0, 1, 2, 0}}});
+  Variable x =
+      net.Conv(net.ImageShape(6), 16, 3, {{"strides", {2, 1}}, {"paddings", {0, 1, 2, 0}}});
   x = net.Unary("tanh", net.Conv(net.Unary("tanh", x), 16, 3));
   x = net.Binary("add", net.Conv(x, 16, 5, {}, 16), x);
   x = net.Conv(x, 12, 3, {{"dilations", {2, 2}}}, 4);
@@ -143,7 +144,7 @@ TEST(Fusion, AnNhwcProgramNeedsNoReorder) {
 
 TEST(Fusion, AFedFilterRunsAsWritten) {
   Network net;
-  const Variable x = net.Images(3);
+  const Variable x = net.ImageShape(3);
   net.Fetch(net.Op("conv2d", {{"Input", x}, {"Filter", net.Feed({4, 3, 1, 1})}}));
   EXPECT_EQ(net.Compare({{1, 3, 2, 2}, {4, 3, 1, 1}}), Steps{"conv2d"});
 }
@@ -192,7 +193,7 @@ TEST(Simplify, BypassesCopies) {
 
 TEST(Simplify, AProductWithItsOwnSigmoidIsAnActivation) {
   Network net;
-  const Variable x = net.Conv(net.Images(3), 8);
+  const Variable x = net.Conv(net.ImageShape(3), 8);
   net.Fetch(net.Binary("mul", x, net.Unary("sigmoid", x)));
   EXPECT_EQ(net.Compare({{1, 3, 4, 4}}), kOneConv);
 }

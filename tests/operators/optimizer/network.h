@@ -22,7 +22,7 @@ class Network {
     return feeds_.back();
   }
   // Only the channels are known before a run.
-  Variable Images(int64_t channels) { return Feed({kUnknown, channels, kUnknown, kUnknown}); }
+  Variable ImageShape(int64_t channels) { return Feed({kUnknown, channels, kUnknown, kUnknown}); }
   Variable Weight(const Tensor& value) { return root_.Weight("w", value); }
   Variable Random(const Dims& dims) { return Weight(RandomTensor(dims, ++seed_)); }
 
