@@ -6,7 +6,8 @@ find_package(Protobuf REQUIRED)
 find_package(Threads REQUIRED)
 find_path(OAR_HIGHWAY_INCLUDE_DIR hwy/highway.h REQUIRED)
 
-set(OAR_PUBLIC_FOLDERS platform/include framework/core/include framework/include operators/include)
+set(OAR_PUBLIC_FOLDERS platform/include framework/core/include framework/executor/include
+                       framework/include operators/include)
 list(TRANSFORM OAR_PUBLIC_FOLDERS PREPEND ${PROJECT_SOURCE_DIR}/)
 
 add_library(oar_objects OBJECT)
@@ -36,7 +37,9 @@ target_include_directories(oar PUBLIC "$<BUILD_INTERFACE:${OAR_PUBLIC_FOLDERS}>"
 target_compile_features(oar INTERFACE cxx_std_20)
 set(exports ${PROJECT_SOURCE_DIR}/cmake/exports.map)
 target_link_options(oar PRIVATE LINKER:--gc-sections LINKER:--version-script=${exports})
-set_target_properties(oar PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0 LINKER_LANGUAGE CXX
+file(STRINGS platform/include/oar/runtime.h abi REGEX "define OAR_ABI_VERSION")
+string(REGEX MATCH "[0-9]+" abi "${abi}")
+set_target_properties(oar PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${abi} LINKER_LANGUAGE CXX
                                      LINK_DEPENDS ${exports})
 
 add_library(oar_internal STATIC EXCLUDE_FROM_ALL)
@@ -50,4 +53,19 @@ function(oar_sources)
   if(OAR_WITH_CUDA AND ARG_DEVICE)
     set_source_files_properties(${ARG_DEVICE} TARGET_DIRECTORY oar_objects PROPERTIES LANGUAGE CUDA)
   endif()
+endfunction()
+
+# oar_ops(FILE... [DEVICE FILE...])
+# The same, for files that end with OAR_REGISTER. Their functions are called by name, from a list
+# made here, because a static archive would drop registrations made by static constructors.
+function(oar_ops)
+  oar_sources(${ARGN})
+  cmake_path(GET CMAKE_CURRENT_SOURCE_DIR FILENAME family)
+  list(REMOVE_ITEM ARGN DEVICE)
+  foreach(file IN LISTS ARGN)
+    cmake_path(GET file STEM stem)
+    set_property(SOURCE ${file} TARGET_DIRECTORY oar_objects
+                 APPEND PROPERTY COMPILE_DEFINITIONS OAR_REGISTRAR=oar_register_${family}_${stem})
+    set_property(GLOBAL APPEND_STRING PROPERTY OAR_OP_FILES "OAR_OP_FILE(${family}, ${stem})\n")
+  endforeach()
 endfunction()

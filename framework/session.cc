@@ -105,7 +105,7 @@ class Session::Impl {
              ") is missing");
       }
       CheckFeed(input, *feeds_[i]);
-      internal::Value& value = workspace_[model_->graph.inputs[i].var];
+      RunValue& value = workspace_[model_->graph.inputs[i].var];
       Workspace::SetShape(value, input.dtype, feeds_[i]->dims(), feeds_[i]->lod());
       value.data = const_cast<void*>(feeds_[i]->raw());
     }

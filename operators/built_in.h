@@ -1,29 +1,22 @@
-// Each part of operators/ registers itself through one of these. They are called by name, because
-// a static archive would drop registrations made by static constructors.
+// What Registry::BuiltIn() holds beside the ops.
 #pragma once
 
+#include <cstdint>
 #include <string_view>
+
+#include "oar/attribute.h"
 
 namespace oar {
 
 class Registry;
-struct Attribute;
 
+// See RegistryContents::is_harmless_attr.
 bool IsBookkeepingAttr(std::string_view name, const Attribute& value);
 
-void RegisterFillOps(Registry& registry);
-void RegisterMathOps(Registry& registry);
-void RegisterTensorOps(Registry& registry);
-void RegisterNnOps(Registry& registry);
-void RegisterSequenceOps(Registry& registry);
-void RegisterControlOps(Registry& registry);
-void RegisterDetectionOps(Registry& registry);
+// See RegistryContents::adapt_to_release.
+void AdaptToRelease(int64_t release, std::string_view type, Attributes& attrs);
 
-// Lets the registry read Paddle 3 programs, as far as it has their ops.
-void RegisterPirTranslator(Registry& registry);
-
-// The internal ops that speed up the nn family on the CPU, and the passes that emit them.
-void RegisterFusedOps(Registry& registry);
-void RegisterCpuPasses(Registry& registry);
+// The passes that speed up the nn family on the CPU.
+void AddCpuPasses(Registry& registry);
 
 }  // namespace oar

@@ -22,8 +22,7 @@ void Device::FillElements(void* to, size_t count, const void* value, size_t size
 
 void Device::ThrowFault() {
   const IndexCheck::Fault fault = std::exchange(*fault_, {});
-  // A fault that is not about an index, such as a division by zero, has no limit.
-  if (fault.limit == INT64_MIN) Fail(ErrorCode::kInvalidArgument, fault.what);
+  if (!fault.has_index) Fail(ErrorCode::kInvalidArgument, fault.what);
   Fail(ErrorCode::kInvalidArgument, fault.what, " is ", fault.index,
        ", but must be at least 0 and below ", fault.limit);
 }

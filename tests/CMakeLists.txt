@@ -4,8 +4,8 @@ add_library(oar_test_device STATIC support/emulated_libraries.cc support/test_de
 target_link_libraries(oar_test_device PUBLIC oar_internal)
 
 # The op tester, and a main() that counts allocations and sets up the CUDA place.
-add_library(oar_test_support STATIC support/environment.cc support/op_tester.cc
-                                    support/test_program.cc)
+add_library(oar_test_support STATIC support/environment.cc support/fixtures.cc support/lod_rules.cc
+                                    support/op_tester.cc support/test_program.cc)
 target_link_libraries(oar_test_support PUBLIC oar_test_device GTest::gmock)
 set_source_files_properties(support/environment.cc
                             PROPERTIES COMPILE_DEFINITIONS OAR_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
@@ -30,7 +30,6 @@ foreach(suite platform framework formats pir kernels optimizer fixtures models t
 endforeach()
 
 list(JOIN OAR_FAMILIES " " families)
-target_sources(fixtures_test PRIVATE support/fixtures.cc)
 target_compile_definitions(fixtures_test PRIVATE OAR_FAMILIES="${families}")
 
 if(OAR_BUILD_TOOLS)

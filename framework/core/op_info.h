@@ -15,6 +15,10 @@
 namespace oar {
 
 class Graph;
+namespace pir {
+struct Op;
+class Translator;
+}  // namespace pir
 namespace proto {
 class OpProto;
 class ProgramDesc;
@@ -36,7 +40,8 @@ struct SlotSchema {
 
   Access access = Access::kElements;
   bool may_be_unset = false;
-  int attr = kNoSlot;  // The attribute that this input overrides. It then has no member.
+  int attr = kNoSlot;        // The attribute that this input overrides. It then has no member.
+  bool is_var_attr = false;  // No slot of Paddle's: it holds the variables of a VAR attribute.
 
   bool intermediate = false;
   bool sized_by_kernel = false;
@@ -85,6 +90,8 @@ struct OpSchema {
   std::vector<std::string> ignored_outputs;
   std::vector<std::string> ignored_attrs;
   bool impure = false;
+  // Each trait's tag, and where the op holds it. See traits.h.
+  std::vector<std::pair<const void*, size_t>> traits;
 
   // The op that Make is being called on, which members are measured from.
   const std::byte* prototype = nullptr;
@@ -110,6 +117,13 @@ struct OpInfo {
   std::string type;
   internal::OpFunctions functions;
   std::vector<KernelInfo> kernels;
+  std::string_view family;                 // Its folder in operators/; empty for a caller's op.
+  bool is_reserved = false;                // Whether it keeps its type from a caller's op.
+  std::shared_ptr<const OpInfo> replaced;  // The built-in op whose type this one has taken.
+
+  bool is_built_in() const { return !family.empty(); }
+  // Whether passes emit it. No program may use it, since its kernel relies on what they checked.
+  bool is_internal() const { return type.starts_with("oar."); }
 
   // Make runs on first use, so that start-up pays only for the ops that a model has.
   const OpSchema& schema() const;
@@ -138,11 +152,20 @@ struct RegistryContents {
   std::vector<Pass> passes;
   // Whether an attribute that an op does not declare is known not to matter. Throws if it does.
   bool (*is_harmless_attr)(std::string_view name, const Attribute& value) = nullptr;
-  // Turns the text of a Paddle 3 program into a ProgramDesc.
-  std::function<void(std::string_view json, const Registry&, proto::ProgramDesc&)> translate_pir;
+  // Adds the attributes that make a built-in op compute what it does in one of Paddle's releases,
+  // which are numbered as in a ProgramDesc: 2.6.2 is 2'006'002.
+  void (*adapt_to_release)(int64_t release, std::string_view type, Attributes& attrs) = nullptr;
+
+  std::vector<Paddle3Row> paddle3_rows;
+  // By name, as in "pd_op.while": Paddle 3's ops that no row can describe. These come first.
+  std::map<std::string_view, void (*)(pir::Translator&, const pir::Op&)> paddle3_translations;
+
+  std::string_view family;  // Of the built-in ops that are being registered.
 
   // Null for an unknown type.
   const OpInfo* Find(std::string_view type) const;
+  // The same, but oar's own op even where a caller's has taken its type.
+  const OpInfo* FindBuiltIn(std::string_view type) const;
 };
 
 }  // namespace oar

@@ -2,6 +2,7 @@
 
 #include "framework/core/attr_binder.h"
 #include "framework/core/op_info.h"
+#include "framework/core/traits.h"
 
 namespace oar {
 namespace {
@@ -176,5 +177,9 @@ void OpProtoMaker::FixAttr(Text name, const Attribute& value) {
 }
 
 void OpProtoMaker::Impure() { schema_.impure = true; }
+
+void AddTrait(OpProtoMaker& maker, const void* tag, const void* member) {
+  maker.schema_.traits.emplace_back(tag, OffsetOf(maker.schema_, member));
+}
 
 }  // namespace oar

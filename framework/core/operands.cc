@@ -1,6 +1,7 @@
 #include "oar/operands.h"
 
 #include "framework/core/attr_binder.h"
+#include "framework/core/run_value.h"
 
 namespace oar {
 
@@ -13,7 +14,7 @@ const LoD& In::lod() const {
 
 const LoD& In::sequences() const {
   OAR_ENFORCE(rank() > 0, "'", name(), "' must have rows and a LoD, but its rank is 0");
-  if (lod().empty() && value_->version == 0 && !is_constant()) {
+  if (lod().empty() && !value_->in_run && !is_constant()) {
     // Before a run: a feed may bring a LoD that the program does not declare.
     static const LoD kOneUnknownLevel{{}};
     return kOneUnknownLevel;
@@ -43,8 +44,8 @@ void In::Release() const {
 
 const TensorArray& In::array() const {
   OAR_ENFORCE(is_array(), "'", name(), "' must be declared as a LOD_TENSOR_ARRAY");
-  if (value_->array == nullptr) throw NotKnownYet();
-  return *value_->array;
+  if (!value_->in_run) throw NotKnownYet();
+  return *RunValue::Of(value_)->array;
 }
 
 void In::CheckEmpty(DataType wanted) const {
@@ -72,10 +73,12 @@ LoD& Out::NewLoD() const {
 
 void Out::Resize(const Dims& dims) const {
   if (!*this) return;
-  OAR_ENFORCE(value_->buffer != nullptr, "'", name(), "' is resized, but is not SizedByKernel");
+  const RunValue* value = RunValue::Of(value_);
+  OAR_ENFORCE(value != nullptr && value->buffer != nullptr, "'", name(),
+              "' is resized, but is not SizedByKernel");
   OAR_ENFORCE(dims.known(), "the shape ", dims, " has a negative dim");
   Set(dtype(), dims);
-  value_->data = value_->buffer->Reserve(bytes());
+  value_->data = value->buffer->Reserve(bytes());
 }
 
 int64_t IntList::size() const {

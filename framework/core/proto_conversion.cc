@@ -154,8 +154,7 @@ void OpInfo::ToProto(proto::OpProto& proto) const {
   proto.set_type(type);
   proto.set_comment(op.comment);
   for (const SlotSchema& slot : op.inputs) {
-    const bool stands_for_var_attr = slot.attr != kNoSlot && slot.comment.empty();
-    if (!stands_for_var_attr) oar::ToProto(slot, *proto.add_inputs());
+    if (!slot.is_var_attr) oar::ToProto(slot, *proto.add_inputs());
   }
   for (const SlotSchema& slot : op.outputs) oar::ToProto(slot, *proto.add_outputs());
   for (const AttrSchema& attr : op.attrs) {

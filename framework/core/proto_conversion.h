@@ -2,7 +2,7 @@
 #pragma once
 
 #include "framework/core/op_info.h"
-#include "oar/model.h"
+#include "oar/variable_info.h"
 #include "proto/oar_framework.pb.h"
 
 namespace oar {

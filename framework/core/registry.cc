@@ -25,7 +25,8 @@ const OpSchema& OpInfo::schema() const {
                               .is_list = attr.kind == AttrKind::kIntList,
                               .optional = true,
                               .access = Access::kDecidesShape,
-                              .attr = static_cast<int>(i)});
+                              .attr = static_cast<int>(i),
+                              .is_var_attr = true});
   }
   schema_.prototype = nullptr;
   made_.store(true, std::memory_order_release);
@@ -76,6 +77,11 @@ const OpInfo* RegistryContents::Find(std::string_view type) const {
   return found == ops.end() ? nullptr : found->second.get();
 }
 
+const OpInfo* RegistryContents::FindBuiltIn(std::string_view type) const {
+  const OpInfo* op = Find(type);
+  return op == nullptr || op->is_built_in() ? op : op->replaced.get();
+}
+
 Registry::Registry() : contents_(std::make_unique<RegistryContents>()) {}
 
 Registry::Registry(const Registry& other)
@@ -89,11 +95,19 @@ Registry& Registry::operator=(const Registry& other) {
 Registry::~Registry() = default;
 
 OpInfo& Registry::Add(std::string_view type, const internal::OpFunctions& functions) {
-  const auto [entry, added] = contents_->ops.emplace(type, std::make_shared<OpInfo>());
-  OAR_ENFORCE(added, "the operator '", type, "' is already registered");
-  entry->second->type = type;
-  entry->second->functions = functions;
-  return *entry->second;
+  auto added = std::make_shared<OpInfo>();
+  added->type = type;
+  added->family = contents_->family;
+  added->functions = functions;
+  std::shared_ptr<OpInfo>& entry = contents_->ops[added->type];
+  OAR_ENFORCE(!entry || (entry->is_built_in() && !entry->is_reserved && !added->is_built_in()),
+              "the operator '", type, "' is already registered");
+  added->replaced = std::exchange(entry, added);
+  return *added;
+}
+
+void Registry::AddPaddle3Rows(std::initializer_list<Paddle3Row> rows) {
+  contents_->paddle3_rows.insert(contents_->paddle3_rows.end(), rows);
 }
 
 void Registry::LoadPlugin(const std::string& path) {
@@ -109,7 +123,8 @@ void Registry::LoadPlugin(const std::string& path) {
   if (version == nullptr || add_ops == nullptr) {
     Fail(ErrorCode::kBadFile, path, " is not an oar plug-in: it does not use OAR_PLUGIN");
   }
-  if (version[0] != OAR_VERSION_MAJOR || version[1] != OAR_VERSION_MINOR) {
+  const bool states_abi = version[0] > 0 || version[1] > 1;  // Version 0.1 wrote two numbers.
+  if (!states_abi || version[2] != OAR_ABI_VERSION) {
     Fail(ErrorCode::kUnsupported, "the plug-in ", path, " was built for oar version ", version[0],
          '.', version[1], ", but this is version ", Version(), "; build it again");
   }
@@ -117,7 +132,7 @@ void Registry::LoadPlugin(const std::string& path) {
   try {
     add_ops(extended);
     for (const auto& [type, op] : extended.contents_->ops) {
-      if (contents_->Find(type) == nullptr) op->schema();
+      if (contents_->Find(type) != op.get()) op->schema();
     }
   } catch (const Error& error) {
     Fail(error.code(), "the plug-in ", path, ": ", error.what());

@@ -1,9 +1,9 @@
-#include "oar/operands.h"
+#include "framework/core/run_value.h"
 
 namespace oar {
 
 struct TensorArray::Element {
-  internal::Value value;
+  RunValue value;
   Buffer buffer;
 };
 
@@ -28,12 +28,12 @@ Out TensorArray::Emplace(int64_t index, DataType dtype, const Dims& dims) {
               " is outside an array, which holds at most ", kMaxSize, " tensors");
   for (; size_ <= index; ++size_) {
     if (size_ == std::ssize(elements_)) {
-      elements_.push_back(std::make_unique<Element>(
-          Element{{.version = 1, .name = "an element of the array"}, Buffer(allocator_)}));
+      elements_.push_back(std::make_unique<Element>(Element{
+          RunValue(internal::Value{.name = "an element of the array"}), Buffer(allocator_)}));
     }
     elements_[size_]->value.is_set = false;
   }
-  internal::Value& value = elements_[index]->value;
+  RunValue& value = elements_[index]->value;
   value.dtype = dtype;
   value.lod = nullptr;
   value.buffer = &elements_[index]->buffer;

@@ -21,7 +21,7 @@ void CheckInputsAreSet(const Node& node, Workspace& workspace) {
 }
 
 // A fault here is the op's, so that no kernel is ever handed an output that is not described.
-void CheckOutput(const internal::Value& value, bool sized_by_kernel) {
+void CheckOutput(const RunValue& value, bool sized_by_kernel) {
   OAR_ENFORCE(value.dtype != DataType::kUndefined, "InferShape did not describe '", value.name,
               "'");
   if (sized_by_kernel) return;
@@ -91,7 +91,7 @@ void BlockRunner::Step::InferAndCompute() {
   }
   for (const auto& slot : node->outputs) {
     for (const Var* var : slot) {
-      internal::Value& value = (*workspace)[var];
+      RunValue& value = (*workspace)[var];
       if (value.buffer == nullptr) continue;
       value.data = value.buffer->Reserve(std::max<int64_t>(value.numel, 0) * SizeOf(value.dtype));
     }
@@ -123,7 +123,7 @@ KernelCall BlockRunner::Step::AsCall(int index) {
     return {kernel->functions.compute, kernel_state.get(), op.get(), device, index, is_steady};
   }
   const auto share = [](void* to, const void* from, Device&) {
-    static_cast<internal::Value*>(to)->data = static_cast<const internal::Value*>(from)->data;
+    static_cast<RunValue*>(to)->data = static_cast<const RunValue*>(from)->data;
   };
   return {share, &(*workspace)[view], &(*workspace)[viewed], device, index, is_steady};
 }
@@ -211,9 +211,7 @@ void BlockRunner::Plan() {
 
 void BlockRunner::LayOutArena() {
   size_t largest = 0;
-  const auto value = [this](size_t i) -> internal::Value& {
-    return workspace_[schedule_.planned[i]];
-  };
+  const auto value = [this](size_t i) -> RunValue& { return workspace_[schedule_.planned[i]]; };
   for (size_t i = 0; i < sizes_.size(); ++i) {
     sizes_[i] = {static_cast<size_t>(value(i).numel), SizeOf(value(i).dtype)};
     if (In(&value(i)).bytes() > In(&value(largest)).bytes()) largest = i;

@@ -20,7 +20,7 @@ void CarriedVariables::Take(const Var* Entry::*source) {
   for (Entry& entry : entries_) {
     const Var* var = entry.*source;
     const internal::Value& from = var != nullptr ? workspace_[var] : internal::Value::absent;
-    const internal::Value& state = workspace_[entry.state];
+    const RunValue& state = workspace_[entry.state];
     const bool has_lod = from.lod != nullptr && !from.lod->empty();
     entry.reshaped = !from.is_set || !state.is_set || state.lod == nullptr || has_lod ||
                      !state.own_lod.empty() || from.dtype != state.dtype ||
@@ -35,7 +35,7 @@ void CarriedVariables::Take(const Var* Entry::*source) {
                          bytes);
   }
   for (Entry& entry : entries_) {
-    internal::Value& state = workspace_[entry.state];
+    RunValue& state = workspace_[entry.state];
     if (!entry.next.is_set) {
       state.version += std::exchange(state.is_set, false) ? 1 : 0;
       continue;

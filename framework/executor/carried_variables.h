@@ -24,7 +24,7 @@ class CarriedVariables {
     Buffer in_use;
     Buffer idle;
     bool reshaped = false;
-    internal::Value next;  // If so, what the idle buffer holds.
+    RunValue next{};  // If so, what the idle buffer holds.
   };
 
   void Take(const Var* Entry::*source);

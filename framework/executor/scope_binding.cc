@@ -29,7 +29,7 @@ void ScopeBinding::unlock() {
 void ScopeBinding::Load() {
   for (const Entry& entry : entries_) {
     const ScopeContents::Variable& variable = *entry.variable;
-    internal::Value& value = workspace_[entry.initial];
+    RunValue& value = workspace_[entry.initial];
     if (variable.dtype == DataType::kUndefined) {
       value.is_set = false;  // It keeps its declared dtype and dims, for an op that sets it up.
       continue;

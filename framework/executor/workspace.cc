@@ -9,8 +9,7 @@ Workspace::Workspace(const CompiledModel& model, int threads)
     : cpu_(threads, NewHostAllocator(model.max_memory, model.host_bytes)), cuda_(model.OpenGpu()) {
   values_.reserve(model.graph.vars.size());
   for (const Var& var : model.graph.vars) {
-    internal::Value& value = values_.emplace_back(var);
-    value.version = 1;
+    RunValue& value = values_.emplace_back(var);
     value.lod = var.is_constant ? var.lod : nullptr;
     if (var.is_array) value.array = &arrays_.emplace_back(device(var.place).allocator());
   }
@@ -27,7 +26,7 @@ void Workspace::CopyBytes(void* to, PlaceKind to_place, const void* from, PlaceK
   }
 }
 
-void Workspace::SetShape(internal::Value& value, DataType dtype, const Dims& dims, const LoD& lod) {
+void Workspace::SetShape(RunValue& value, DataType dtype, const Dims& dims, const LoD& lod) {
   if (value.is_set && value.lod == &value.own_lod && value.dtype == dtype && value.dims == dims &&
       (lod.empty() ? value.own_lod.empty() : value.own_lod == lod)) {
     return;

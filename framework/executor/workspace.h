@@ -7,8 +7,9 @@
 #include <memory>
 #include <vector>
 
+#include "framework/core/run_value.h"
 #include "framework/executor/compiled_model.h"
-#include "oar/session.h"
+#include "oar/run_options.h"
 
 namespace oar {
 
@@ -16,8 +17,8 @@ class Workspace {
  public:
   Workspace(const CompiledModel& model, int threads);
 
-  internal::Value* table() { return values_.data(); }
-  internal::Value& operator[](const Var* var) { return values_[var->id]; }
+  RunValue* table() { return values_.data(); }
+  RunValue& operator[](const Var* var) { return values_[var->id]; }
   Device& device(PlaceKind place) {
     return place == PlaceKind::kCpu ? static_cast<Device&>(cpu_) : *cuda_;
   }
@@ -26,7 +27,7 @@ class Workspace {
                  size_t bytes);
 
   // Gives `value` this dtype, dims and a copy of this LoD. Its version moves only if they are new.
-  static void SetShape(internal::Value& value, DataType dtype, const Dims& dims, const LoD& lod);
+  static void SetShape(RunValue& value, DataType dtype, const Dims& dims, const LoD& lod);
 
   void BeginRun(const RunOptions& options);
   const RunOptions& options() const { return *options_; }
@@ -42,7 +43,7 @@ class Workspace {
  private:
   CpuDevice cpu_;
   std::unique_ptr<CudaDevice> cuda_;
-  std::vector<internal::Value> values_;
+  std::vector<RunValue> values_;
   std::deque<TensorArray> arrays_;
 
   const RunOptions* options_ = nullptr;

@@ -1,8 +1,8 @@
 #include "framework/formats/program_file.h"
 
-#include "framework/core/op_info.h"
 #include "framework/formats/file_limits.h"
 #include "framework/formats/file_signatures.h"
+#include "framework/formats/pir/translator.h"
 #include "framework/formats/text.h"
 #include "proto/oar_framework.pb.h"
 
@@ -53,12 +53,7 @@ void CheckStructure(const proto::ProgramDesc& program) {
 void ReadTextOrJson(ByteReader& reader, const Registry& registry, proto::ProgramDesc& program) {
   std::string text = ReadText(reader);
   if (!SkipSpace(text).starts_with('{')) return ParseTextProgram(std::move(text), program);
-  const auto& translate = registry.contents().translate_pir;
-  if (!translate) {
-    Fail(ErrorCode::kUnsupported,
-         "this is JSON, as Paddle 3 writes it, but the registry has no translator for it");
-  }
-  translate(text, registry, program);
+  pir::Translate(text, registry, program);
 }
 
 }  // namespace

@@ -148,6 +148,14 @@ const Attribute& Node::Attr(std::string_view name) const {
   return *schema().attrs[attr].default_value;
 }
 
+const void* Node::FindTrait(const void* tag) const {
+  if (!inferred) return nullptr;
+  for (const auto& [declared, offset] : schema().traits) {
+    if (declared == tag) return static_cast<const std::byte*>(op.get()) + offset;
+  }
+  return nullptr;
+}
+
 Var* Node::KernelKey() const {
   Var* first = nullptr;
   for (const auto& [schemas, slots] :

@@ -7,8 +7,10 @@
 #include <vector>
 
 #include "framework/core/op_info.h"
+#include "framework/core/traits.h"
 #include "framework/core/type_erased.h"
-#include "oar/model.h"
+#include "oar/tensor.h"
+#include "oar/variable_info.h"
 
 namespace oar {
 
@@ -83,11 +85,13 @@ struct Node {
   Var* Output(std::string_view slot) const;
   // As given, or else the default. An input may still override it.
   const Attribute& Attr(std::string_view name) const;
-  // The op's own struct, as InferShape left it. `Op` must be the type that was registered.
-  template <class Op>
-  const Op& As() const {
-    return *static_cast<const Op*>(op.get());
+  // One of the op's traits, as InferShape left it. Null if the op has not declared that trait, or
+  // could not be inferred.
+  template <class Trait>
+  const Trait* As() const {
+    return static_cast<const Trait*>(FindTrait(&kTraitTag<Trait>));
   }
+  const void* FindTrait(const void* tag) const;
   // The variable whose dtype picks the kernel, or null.
   Var* KernelKey() const;
   // Whether equal inputs always give equal outputs of the inferred shapes, and nothing else

@@ -250,6 +250,10 @@ class GraphBuilder {
              "' cannot come from a variable");
       }
     }
+    const auto adapt = graph_.registry.contents().adapt_to_release;
+    if (adapt != nullptr && node.info->is_built_in()) {
+      adapt(program_.version().version(), node.type(), node.attrs);
+    }
   }
 
   void CheckUndeclared(const proto::OpDesc::Attr& attr, const Node& node) {

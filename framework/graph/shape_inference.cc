@@ -20,7 +20,7 @@ void CheckSlots(const std::vector<SlotSchema>& schemas, const Slots& slots, cons
 
 template <class Operand>
 void BindSide(const std::vector<SlotSchema>& schemas, const Slots& slots, void* op,
-              internal::Value* table) {
+              RunValue* table) {
   for (size_t i = 0; i < slots.size(); ++i) {
     if (schemas[i].attr != kNoSlot) continue;
     if (schemas[i].is_list) {
@@ -94,7 +94,7 @@ void AppendVariables(const std::vector<SlotSchema>& schemas, const Slots& slots,
 
 }  // namespace
 
-void BindSlots(const Node& node, void* op, internal::Value* table) {
+void BindSlots(const Node& node, void* op, RunValue* table) {
   const OpSchema& schema = node.schema();
   BindSide<In>(schema.inputs, node.inputs, op, table);
   BindSide<Out>(schema.outputs, node.outputs, op, table);
@@ -107,7 +107,7 @@ void BindSlots(const Node& node, void* op, internal::Value* table) {
   }
 }
 
-void CallInferShape(const Node& node, void* op, internal::Value* table) {
+void CallInferShape(const Node& node, void* op, RunValue* table) {
   for (const auto& slot : node.outputs) {
     for (Var* var : slot) {
       if (var->is_array) continue;
@@ -180,7 +180,7 @@ std::vector<Tensor> Evaluate(Node& node, CpuDevice& device) {
   return results;
 }
 
-Error InContext(const Error& error, const Node& node, internal::Value* table) {
+Error InContext(const Error& error, const Node& node, RunValue* table) {
   std::string text = StrCat("block ", node.origin.block, ", op ", node.origin.index, " (",
                             node.origin.type, "): ", error.what());
   if (node.info != nullptr && !node.body) {

@@ -1,19 +1,21 @@
 // Binding a node's op and running its InferShape, for the graph and for sessions alike.
 #pragma once
 
+#include "framework/core/run_value.h"
 #include "framework/graph/graph.h"
 
 namespace oar {
 
 // Where a node's variables are: in a session's table by id or, for null, in the graph itself.
-inline internal::Value& ValueOf(Var* var, internal::Value* table) {
-  return table != nullptr ? table[var->id] : *var;
+inline internal::Value& ValueOf(Var* var, RunValue* table) {
+  if (table != nullptr) return table[var->id];
+  return *var;
 }
 
 // Points the slots of `op`, which is of the node's type, at the node's variables.
-void BindSlots(const Node& node, void* op, internal::Value* table);
+void BindSlots(const Node& node, void* op, RunValue* table);
 // Has a bound op describe its outputs afresh.
-void CallInferShape(const Node& node, void* op, internal::Value* table);
+void CallInferShape(const Node& node, void* op, RunValue* table);
 
 // Checks a node, binds `node.op`, and works out what can be known of its outputs before a run.
 // Call it again after changing a node or its inputs. It throws, with the node's context, for a
@@ -24,7 +26,7 @@ void Infer(Node& node);
 std::vector<Tensor> Evaluate(Node& node, CpuDevice& device);
 
 // `error`, with the node's block, index and type before it and its variables after it.
-Error InContext(const Error& error, const Node& node, internal::Value* table = nullptr);
+Error InContext(const Error& error, const Node& node, RunValue* table = nullptr);
 // As in "'x' float32 [2, 3] lod [[0, 2]]".
 std::string ValueText(const internal::Value& value);
 

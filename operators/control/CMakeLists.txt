@@ -1,5 +1,5 @@
-oar_sources(
+oar_ops(
   array_ops.cc
   block_ops.cc
-  register.cc
+  paddle3.cc
   select_ops.cc)

@@ -1,5 +1,5 @@
 // Tensor arrays: how a loop keeps the result of each step.
-#include "operators/control/family.h"
+#include "oar/registry.h"
 #include "operators/kernels/common/strided_copy.h"
 
 namespace oar {
@@ -149,12 +149,20 @@ struct ArrayToTensorKernel {
 
 }  // namespace
 
-void RegisterArrayOps(Registry& registry) {
+OAR_REGISTER(registry) {
   registry.Op<CreateArray>("create_array").Kernel<CreateArrayKernel>(kAllPlaces);
   registry.Op<WriteToArray>("write_to_array").Kernel<WriteToArrayKernel>(kAllPlaces);
   registry.Op<ReadFromArray>("read_from_array").Kernel<ReadFromArrayKernel>(kAllPlaces);
   registry.Op<ArrayLength>("lod_array_length").Kernel<ArrayLengthKernel>(kCpu);
   registry.Op<ArrayToTensor>("tensor_array_to_tensor").Kernel<ArrayToTensorKernel>(kAllPlaces);
+
+  registry.AddPaddle3Rows({
+      {"create_array", "*", ""},
+      {"array_write_", "write_to_array", "&- X I"},
+      {"array_read", "read_from_array", "X I"},
+      {"array_length", "lod_array_length"},
+      {"array_to_tensor", "tensor_array_to_tensor", "X", "Out OutIndex"},
+  });
 }
 
 }  // namespace oar

@@ -1,6 +1,6 @@
 // Ops that run a sub-block. The framework finds what it reads and writes from the block itself, so
 // the lists that Paddle keeps of those are ignored.
-#include "operators/control/family.h"
+#include "oar/registry.h"
 
 namespace oar {
 namespace {
@@ -66,7 +66,7 @@ struct ConditionalBlockKernel {
 
 }  // namespace
 
-void RegisterBlockOps(Registry& registry) {
+OAR_REGISTER(registry) {
   registry.Op<While>("while").Kernel<WhileKernel>(kCpu);
   registry.Op<ConditionalBlock>("conditional_block").Kernel<ConditionalBlockKernel>(kCpu);
   registry.Op<ConditionalBlock>("conditional_block_infer").Kernel<ConditionalBlockKernel>(kCpu);

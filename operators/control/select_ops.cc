@@ -1,5 +1,5 @@
 // Ops that join and part the branches of a condition.
-#include "operators/control/family.h"
+#include "oar/registry.h"
 #include "operators/kernels/common/copy_variable.h"
 
 namespace oar {
@@ -69,9 +69,14 @@ struct SelectOutputKernel {
 
 }  // namespace
 
-void RegisterSelectOps(Registry& registry) {
+OAR_REGISTER(registry) {
   registry.Op<SelectInput>("select_input").Kernel<SelectInputKernel>(kAllPlaces);
   registry.Op<SelectOutput>("select_output").Kernel<SelectOutputKernel>(kAllPlaces);
+
+  registry.AddPaddle3Rows({
+      {"select_input", "*", "Mask X X"},
+      {"select_output", "*", "Mask X", "Out Out"},
+  });
 }
 
 }  // namespace oar

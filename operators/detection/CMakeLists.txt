@@ -1,2 +1,11 @@
-oar_sources(family.cc nms.cc overlap.cc register.cc
-            DEVICE anchors.cc boxes.cc roi_align.cc yolo_box.cc)
+oar_ops(
+  nms.cc
+  DEVICE
+  anchors.cc
+  boxes.cc
+  roi_align.cc
+  yolo_box.cc)
+
+oar_sources(
+  family.cc
+  overlap.cc)

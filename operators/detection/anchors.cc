@@ -284,10 +284,15 @@ struct AnchorsKernel {
 
 }  // namespace
 
-void RegisterAnchorOps(Registry& registry) {
+OAR_REGISTER(registry) {
   registry.Op<PriorBox>("prior_box").Kernels<AnchorsKernel>(kAllPlaces, kFloatTypes);
   registry.Op<DensityPriorBox>("density_prior_box").Kernels<AnchorsKernel>(kAllPlaces, kFloatTypes);
   registry.Op<AnchorGenerator>("anchor_generator").Kernels<AnchorsKernel>(kAllPlaces, kFloatTypes);
+
+  registry.AddPaddle3Rows({
+      {"prior_box", "*", "Input Image", "Boxes Variances"},
+      {"anchor_generator", "*", "Input", "Anchors Variances"},
+  });
 }
 
 }  // namespace oar

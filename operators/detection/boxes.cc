@@ -213,11 +213,16 @@ struct IouSimilarityKernel {
 
 }  // namespace
 
-void RegisterBoxOps(Registry& registry) {
+OAR_REGISTER(registry) {
   registry.Op<BoxCoder>("box_coder").Kernels<BoxCoderKernel>(kAllPlaces, kFloatTypes);
   registry.Op<BoxClip>("box_clip").Kernels<BoxClipKernel>(kAllPlaces, kFloatTypes);
   registry.Op<IouSimilarity>("iou_similarity")
       .Kernels<IouSimilarityKernel>(kAllPlaces, kFloatTypes);
+
+  registry.AddPaddle3Rows({
+      {"box_coder", "*", "PriorBox PriorBoxVar TargetBox", "OutputBox"},
+      {"box_clip", "*", "Input ImInfo", "Output"},
+  });
 }
 
 }  // namespace oar

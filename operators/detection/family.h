@@ -71,10 +71,4 @@ struct ImageOffsets {
   }
 };
 
-void RegisterAnchorOps(Registry& registry);
-void RegisterBoxOps(Registry& registry);
-void RegisterNmsOps(Registry& registry);
-void RegisterRoiAlign(Registry& registry);
-void RegisterYoloBox(Registry& registry);
-
 }  // namespace oar

@@ -384,12 +384,18 @@ struct NmsKernel {
 
 }  // namespace
 
-void RegisterNmsOps(Registry& registry) {
+OAR_REGISTER(registry) {
   registry.Op<MulticlassNms>("multiclass_nms").Kernels<GreedyKernel>(kCpu, kFloatTypes);
   registry.Op<MulticlassNms2>("multiclass_nms2").Kernels<GreedyKernel>(kCpu, kFloatTypes);
   registry.Op<MulticlassNms3>("multiclass_nms3").Kernels<GreedyKernel>(kCpu, kFloatTypes);
   registry.Op<MatrixNms>("matrix_nms").Kernels<MatrixKernel>(kCpu, kFloatTypes);
   registry.Op<Nms>("nms").Kernels<NmsKernel>(kCpu, kFloatTypes);
+
+  registry.AddPaddle3Rows({
+      {"multiclass_nms3", "*", "BBoxes Scores RoisNum", "Out Index NmsRoisNum"},
+      {"matrix_nms", "*", "BBoxes Scores", "Out Index RoisNum"},
+      {"nms", "*", "Boxes", "KeepBoxesIdxs", "threshold>iou_threshold"},
+  });
 }
 
 }  // namespace oar

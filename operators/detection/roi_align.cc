@@ -188,8 +188,10 @@ struct RoiAlignKernel {
 
 }  // namespace
 
-void RegisterRoiAlign(Registry& registry) {
+OAR_REGISTER(registry) {
   registry.Op<RoiAlign>("roi_align").Kernels<RoiAlignKernel>(kAllPlaces, kFloatTypes);
+
+  registry.AddPaddle3Rows({{"roi_align", "*", "X ROIs RoisNum"}});
 }
 
 }  // namespace oar

@@ -137,8 +137,10 @@ struct YoloBoxKernel {
 
 }  // namespace
 
-void RegisterYoloBox(Registry& registry) {
+OAR_REGISTER(registry) {
   registry.Op<YoloBox>("yolo_box").Kernels<YoloBoxKernel>(kAllPlaces, kFloatTypes);
+
+  registry.AddPaddle3Rows({{"yolo_box", "*", "X ImgSize", "Boxes Scores"}});
 }
 
 }  // namespace oar

@@ -20,10 +20,4 @@ struct FillKernel {
   }
 };
 
-void RegisterFillConstantOps(Registry& registry);
-void RegisterFillLikeOps(Registry& registry);
-void RegisterFillListOps(Registry& registry);
-void RegisterRandomOps(Registry& registry);
-void RegisterZeroInitializer(Registry& registry);
-
 }  // namespace oar

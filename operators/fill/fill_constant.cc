@@ -99,10 +99,20 @@ struct FillConstantBatchSizeLike : Constant {
 
 }  // namespace
 
-void RegisterFillConstantOps(Registry& registry) {
+OAR_REGISTER(registry) {
   registry.Op<FillConstant>("fill_constant").Kernels<FillKernel>(kAllPlaces, kAllTypes);
   registry.Op<FillConstantBatchSizeLike>("fill_constant_batch_size_like")
       .Kernels<FillKernel>(kAllPlaces, kAllTypes);
+
+  registry.AddPaddle3Rows({
+      {"full", "fill_constant", ""},
+      {"full_", "fill_constant", "&-"},
+      {"zeros", "fill_constant", ""},
+      {"ones", "fill_constant", "", "Out", "value=1"},
+      {"empty", "fill_constant", "@shape"},
+      {"full_with_tensor", "fill_constant", "@value @shape"},
+      {"full_batch_size_like", "fill_constant_batch_size_like", "Input"},
+  });
 }
 
 }  // namespace oar

@@ -63,11 +63,18 @@ struct FillAnyLike {
 
 }  // namespace
 
-void RegisterFillLikeOps(Registry& registry) {
+OAR_REGISTER(registry) {
   registry.Op<FillZerosLike>("fill_zeros_like").Kernels<FillZerosLikeKernel>(kAllPlaces, kAllTypes);
   registry.Op<FillZerosLike2>("fill_zeros_like2")
       .Kernels<FillZerosLikeKernel>(kAllPlaces, kAllTypes);
   registry.Op<FillAnyLike>("fill_any_like").Kernels<FillKernel>(kAllPlaces, kAllTypes);
+
+  registry.AddPaddle3Rows({
+      // Paddle 3's `fill` is not the legacy op of that name.
+      {"full_like fill", "fill_any_like", "X @value"},
+      {"zeros_like empty_like", "fill_any_like"},
+      {"ones_like", "fill_any_like", "X", "Out", "value=1"},
+  });
 }
 
 }  // namespace oar

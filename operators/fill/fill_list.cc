@@ -69,9 +69,14 @@ struct ListedKernel {
 
 }  // namespace
 
-void RegisterFillListOps(Registry& registry) {
+OAR_REGISTER(registry) {
   registry.Op<Fill>("fill").Kernels<ListedKernel>(kAllPlaces, kAllTypes);
   registry.Op<AssignValue>("assign_value").Kernels<ListedKernel>(kAllPlaces, kAllTypes);
+
+  registry.AddPaddle3Rows({
+      {"assign_value", "*", ""},
+      {"assign_value_", "assign_value", "&-"},
+  });
 }
 
 }  // namespace oar

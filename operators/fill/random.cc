@@ -136,12 +136,19 @@ struct DrawKernel {
 
 }  // namespace
 
-void RegisterRandomOps(Registry& registry) {
+OAR_REGISTER(registry) {
   registry.Op<UniformRandom>("uniform_random").Kernels<DrawKernel>(kCpu, kFloatTypes);
   registry.Op<GaussianRandom<false>>("gaussian_random").Kernels<DrawKernel>(kCpu, kFloatTypes);
   registry.Op<GaussianRandom<true>>("truncated_gaussian_random")
       .Kernels<DrawKernel>(kCpu, kFloatTypes);
   registry.Op<RandInt>("randint").Kernels<DrawKernel>(kCpu, kIndexTypes);
+
+  registry.AddPaddle3Rows({
+      {"uniform", "uniform_random", "@shape @min @max"},
+      {"gaussian", "gaussian_random", "@shape"},
+      {"truncated_gaussian_random", "*", ""},
+      {"randint", "*", "@shape"},
+  });
 }
 
 }  // namespace oar

@@ -38,7 +38,7 @@ struct ZeroInitializerKernel {
 
 }  // namespace
 
-void RegisterZeroInitializer(Registry& registry) {
+OAR_REGISTER(registry) {
   registry.Op<ZeroInitializer>("zero_initializer")
       .Kernels<ZeroInitializerKernel>(kAllPlaces, kAllTypes);
 }

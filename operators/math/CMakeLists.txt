@@ -1,17 +1,20 @@
-oar_sources(
+oar_ops(
   activation.cc
   elementwise.cc
   norm.cc
+  paddle3.cc
   reduce.cc
-  register.cc
   sort.cc
   unary.cc
-  vector_kernels.cc
   DEVICE
   arg_extreme.cc
-  arithmetic.cc
   cast.cc
-  formula.cc
   logic.cc
-  reduction.cc
   scan.cc)
+
+oar_sources(
+  vector_kernels.cc
+  DEVICE
+  arithmetic.cc
+  formula.cc
+  reduction.cc)

@@ -210,7 +210,7 @@ struct SoftRelu : Pointwise {
 
 }  // namespace
 
-void RegisterActivationOps(Registry& registry) {
+OAR_REGISTER(registry) {
   AddPointwise<Relu>(registry, "relu");
   AddPointwise<Relu6>(registry, "relu6");
   AddPointwise<BoundedRelu>(registry, "brelu");
@@ -234,6 +234,19 @@ void RegisterActivationOps(Registry& registry) {
   AddPointwise<Softplus>(registry, "softplus");
   AddPointwise<SoftRelu>(registry, "soft_relu");
   AddPointwise<Plain<kSoftsign, "x / (1 + |x|).">>(registry, "softsign");
+
+  registry.AddPaddle3Rows({
+      {"celu elu gelu logsigmoid relu relu6 selu sigmoid silu soft_relu softplus softsign stanh "
+       "swish tanh_shrink thresholded_relu",
+       "*"},
+      {"hardshrink", "hard_shrink"},
+      {"hardsigmoid", "hard_sigmoid"},
+      {"hardswish", "hard_swish"},
+      {"hardtanh", "brelu"},
+      {"leaky_relu", "*", "X", "Out", "negative_slope>alpha"},
+      {"mish", "*", "X", "Out", "lambda>threshold"},
+      {"softshrink", "*", "X", "Out", "threshold>lambda"},
+  });
 }
 
 }  // namespace oar::math

@@ -150,10 +150,15 @@ using ArgMinKernel = SearchKernel<T, false>;
 
 }  // namespace
 
-void RegisterArgExtremeOps(Registry& registry) {
+OAR_REGISTER(registry) {
   constexpr auto kTypes = kNumberTypes + Types<uint8_t>();
   registry.Op<ArgExtreme>("arg_max").Kernels<ArgMaxKernel>(kAllPlaces, kTypes);
   registry.Op<ArgExtreme>("arg_min").Kernels<ArgMinKernel>(kAllPlaces, kTypes);
+
+  registry.AddPaddle3Rows({
+      {"argmax", "arg_max", "X @axis"},
+      {"argmin", "arg_min", "X @axis"},
+  });
 }
 
 }  // namespace oar::math

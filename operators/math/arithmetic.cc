@@ -80,7 +80,7 @@ struct IntegerArithmetic {
 
   OAR_HOST_DEVICE int64_t Divide(int64_t x, int64_t y) const {
     if (y == 0) {
-      division_check(0, INT64_MIN);  // With this limit, the error is the check's own text.
+      division_check.Fail();
       return 0;
     }
     // The lowest number over -1 would trap.

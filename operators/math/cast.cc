@@ -135,8 +135,10 @@ void Cast(Device& device, DataType from, const void* x, DataType to, void* out, 
   }
 }
 
-void RegisterCastOp(Registry& registry) {
+OAR_REGISTER(registry) {
   registry.Op<CastOp>("cast").Kernel<CastKernel>(kAllPlaces);
+
+  registry.AddPaddle3Rows({{"cast", "*", "X", "Out", "dtype>out_dtype"}});
 }
 
 }  // namespace oar::math

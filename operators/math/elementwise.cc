@@ -2,26 +2,43 @@
 #include "operators/math/arithmetic.h"
 #include "operators/math/binary.h"
 #include "operators/math/cast.h"
+#include "operators/traits.h"
 
 namespace oar::math {
 namespace {
 
 using enum Operation;
 
+constexpr trait::Elementwise TraitOf(Operation operation) {
+  using Trait = trait::Elementwise;
+  constexpr std::pair<Operation, Trait::Kind> kKinds[] = {
+      {kAdd, Trait::kAdd},    {kSubtract, Trait::kSub}, {kMultiply, Trait::kMul},
+      {kDivide, Trait::kDiv}, {kMax, Trait::kMax},      {kMin, Trait::kMin}};
+  for (const auto& [known, kind] : kKinds) {
+    if (known == operation) return {kind};
+  }
+  return {};
+}
+
 struct Elementwise : Binary {
   Operation operation = kAdd;
+  trait::Elementwise elementwise;
 
   void Declare(OpProtoMaker& maker, std::string_view comment) {
     Binary::Declare(maker, comment).MayOverwrite(x).MayOverwrite(y);
     maker.IgnoreAttrs({"x_data_format", "y_data_format"});
     maker.FixAttr("act", "");
+    AddTrait(maker, elementwise);
   }
   void InferShape() { Infer(x.dtype()); }
 };
 
 template <Operation kOperation, Comment kComment>
 struct ElementwiseOp : Elementwise {
-  ElementwiseOp() { operation = kOperation; }
+  ElementwiseOp() {
+    operation = kOperation;
+    elementwise = TraitOf(kOperation);
+  }
   void Make(OpProtoMaker& maker) { Declare(maker, kComment.text); }
 };
 
@@ -127,7 +144,7 @@ void Binary::Infer(DataType dtype) {
   ShareLoDIfRowsMatch(out, x);
 }
 
-void RegisterElementwiseOps(Registry& registry) {
+OAR_REGISTER(registry) {
   constexpr auto kCountable = kIntegerTypes + kFloatTypes;
   constexpr auto kBits = Types<bool>() + kIntegerTypes;
   Add<kAdd, "x + y.">(registry, "elementwise_add", kRealTypes);
@@ -147,6 +164,21 @@ void RegisterElementwiseOps(Registry& registry) {
   Add<kBitXor, "The bits that are in just one.">(registry, "bitwise_xor", kBits);
   registry.Op<Atan2>("atan2").Kernels<Atan2Kernel>(kAllPlaces, kFloatTypes);
   registry.Op<Sum>("sum").Kernels<SumKernel>(kAllPlaces, kNumberTypes);
+
+  registry.AddPaddle3Rows({
+      {"add", "elementwise_add", "X Y"},
+      {"subtract", "elementwise_sub", "X Y"},
+      {"multiply", "elementwise_mul", "X Y"},
+      {"divide", "elementwise_div", "X Y"},
+      {"maximum", "elementwise_max", "X Y"},
+      {"minimum", "elementwise_min", "X Y"},
+      {"remainder", "elementwise_mod", "X Y"},
+      {"floor_divide", "elementwise_floordiv", "X Y"},
+      {"fmax fmin heaviside", "elementwise_*", "X Y"},
+      {"elementwise_pow bitwise_and bitwise_or bitwise_xor", "*", "X Y"},
+      {"atan2", "*", "X1 X2"},
+      {"add_n", "sum"},
+  });
 }
 
 }  // namespace oar::math

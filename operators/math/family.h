@@ -24,15 +24,4 @@ inline void CheckSameType(const In& x, const In& y) {
               x.dtype(), " and '", y.name(), "' is ", y.dtype());
 }
 
-void RegisterActivationOps(Registry& registry);
-void RegisterUnaryOps(Registry& registry);
-void RegisterElementwiseOps(Registry& registry);
-void RegisterLogicOps(Registry& registry);
-void RegisterCastOp(Registry& registry);
-void RegisterReduceOps(Registry& registry);
-void RegisterNormOps(Registry& registry);
-void RegisterScanOps(Registry& registry);
-void RegisterArgExtremeOps(Registry& registry);
-void RegisterSortOps(Registry& registry);
-
 }  // namespace oar::math

@@ -271,7 +271,7 @@ void AddClassTests(Registry& registry, const std::string& type) {
 
 }  // namespace
 
-void RegisterLogicOps(Registry& registry) {
+OAR_REGISTER(registry) {
   constexpr Types<bool> kBool;
   AddComparison<kLess, "x < y.">(registry, "less_than");
   AddComparison<kLess | kEqual, "x <= y.">(registry, "less_equal");
@@ -295,6 +295,17 @@ void RegisterLogicOps(Registry& registry) {
   AddClassTests<kZero | kOtherFinite, "Whether every element is finite.", "Whether x is finite.">(
       registry, "isfinite");
   registry.Op<Where>("where").Kernels<WhereKernel>(kAllPlaces, kBool + kNumberTypes);
+
+  registry.AddPaddle3Rows({
+      {"logical_not bitwise_not", "*"},
+      {"isfinite isinf isnan", "*_v2"},
+      {"equal not_equal less_than less_equal greater_than greater_equal equal_all logical_and "
+       "logical_or logical_xor",
+       "*", "X Y"},
+      {"where", "*", "Condition X Y"},
+      {"where_", "where", "Condition &X Y"},
+      {"masked_fill", "where", "Y Condition X"},
+  });
 }
 
 }  // namespace oar::math

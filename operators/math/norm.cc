@@ -223,12 +223,17 @@ struct CosSimKernel {
 
 }  // namespace
 
-void RegisterNormOps(Registry& registry) {
+OAR_REGISTER(registry) {
   registry.Op<PNorm>("p_norm").Kernels<NormKernel>(kAllPlaces, kFloatTypes);
   registry.Op<FrobeniusNorm>("frobenius_norm").Kernels<NormKernel>(kAllPlaces, kFloatTypes);
   registry.Op<LogSumExp>("logsumexp").Kernels<LogSumExpKernel>(kAllPlaces, kFloatTypes);
   registry.Op<Normalize>("norm").Kernels<NormalizeKernel>(kAllPlaces, kFloatTypes);
   registry.Op<CosSim>("cos_sim").Kernels<CosSimKernel>(kAllPlaces, kFloatTypes);
+
+  registry.AddPaddle3Rows({
+      {"frobenius_norm", "*", "X @axis", "Out", "axis>dim keepdim>keep_dim"},
+      {"logsumexp p_norm norm", "*"},
+  });
 }
 
 }  // namespace oar::math

@@ -6,6 +6,7 @@
 #include "operators/math/cast.h"
 #include "operators/math/family.h"
 #include "operators/math/formula.h"
+#include "operators/traits.h"
 
 namespace oar::math {
 
@@ -13,11 +14,13 @@ struct Pointwise {
   In x;
   Out out;
   Formula formula;
+  trait::Pointwise pointwise;
 
   void Declare(OpProtoMaker& maker, std::string_view comment) {
     maker.AddComment(comment);
     maker.AddInput(x, "X", "A tensor of any shape.");
     maker.AddOutput(out, "Out", "Has the dims and LoD of X.").MayOverwrite(x).SelectsKernel();
+    AddTrait(maker, pointwise);
   }
 
   // Describes Out. A function that has no integer form makes float32 of integers.

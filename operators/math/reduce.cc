@@ -2,6 +2,7 @@
 #include "operators/math/cast.h"
 #include "operators/math/family.h"
 #include "operators/math/reduction.h"
+#include "operators/traits.h"
 
 namespace oar::math {
 namespace {
@@ -31,6 +32,7 @@ struct ReduceOverAxes : Reducing {
   bool reduce_all = false;
   DataType out_dtype = DataType::kUndefined;
   bool is_logical = false;
+  trait::Reduce reduce;
 
   void Declare(OpProtoMaker& maker, std::string_view comment) {
     maker.AddComment(comment);
@@ -48,6 +50,7 @@ struct ReduceOverAxes : Reducing {
       maker.IgnoreAttrs({"out_dtype"});
     }
     maker.IgnoreAttrs({"in_dtype"});
+    AddTrait(maker, reduce);
   }
 
   DataType ResultType() const {
@@ -60,6 +63,12 @@ struct ReduceOverAxes : Reducing {
   void InferShape() {
     reduction = Reduction(x.dims(), reduce_all ? std::span<const int64_t>() : axes.values());
     out.Set(ResultType(), reduction.ResultDims(keep_dim));
+    using Trait = trait::Reduce;
+    reduce = {reducer == kSum                  ? Trait::kSum
+              : reducer == kMean               ? Trait::kMean
+              : reducer == kMax && !is_logical ? Trait::kMax
+                                               : Trait::kOther,
+              reduction.axes()};
     // Paddle 2 drops the LoD, but Fluid's sequence programs depend on it.
     if (x.rank() > 0 && !reduction.reduces(0)) out.ShareLoD(x);
     const bool needs_an_element = (reducer == kMax || reducer == kMin) && !is_logical;
@@ -98,7 +107,7 @@ void Add(Registry& registry, std::string_view type, Types<Ts...> types) {
 
 }  // namespace
 
-void RegisterReduceOps(Registry& registry) {
+OAR_REGISTER(registry) {
   using Max = ReduceOp<kMax, "The largest element along some axes.">;
   using Min = ReduceOp<kMin, "The smallest element along some axes.">;
   constexpr Types<bool> kBool;
@@ -115,6 +124,15 @@ void RegisterReduceOps(Registry& registry) {
   Add<ReduceWhole<kMean, "The mean of all the elements.", 0>>(registry, "mean", kFloatTypes);
   Add<ReduceWhole<kSumOfSquares, "The sum of the squares of all the elements.", 1>>(
       registry, "squared_l2_norm", kFloatTypes);
+
+  registry.AddPaddle3Rows({
+      // Paddle 3's `sum` and `mean` are not the legacy ops of those names.
+      {"sum", "reduce_sum", "X @axis", "Out", "axis>dim keepdim>keep_dim dtype>out_dtype"},
+      {"mean max min prod", "reduce_*", "X @axis", "Out", "axis>dim keepdim>keep_dim"},
+      {"all any amax amin", "reduce_*", "X", "Out", "axis>dim keepdim>keep_dim"},
+      {"mean_all", "mean"},
+      {"squared_l2_norm", "*"},
+  });
 }
 
 }  // namespace oar::math

@@ -35,6 +35,7 @@ class Reduction {
 
   // With 1 for each reduced axis, or without those axes.
   Dims ResultDims(bool keep_axes) const;
+  unsigned axes() const { return axes_; }  // Bit i stands for axis i.
   bool reduces(int axis) const { return (axes_ >> axis & 1) != 0; }
   // The number of elements behind each result.
   int64_t length() const { return length_; }

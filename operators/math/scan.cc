@@ -102,9 +102,14 @@ struct ScanKernel {
 
 }  // namespace
 
-void RegisterScanOps(Registry& registry) {
+OAR_REGISTER(registry) {
   registry.Op<CumSum>("cumsum").Kernels<ScanKernel>(kAllPlaces, kNumberTypes);
   registry.Op<CumProd>("cumprod").Kernels<ScanKernel>(kAllPlaces, kNumberTypes);
+
+  registry.AddPaddle3Rows({
+      {"cumprod", "*"},
+      {"cumsum", "*", "X @axis"},
+  });
 }
 
 }  // namespace oar::math

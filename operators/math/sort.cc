@@ -171,11 +171,16 @@ struct SortKernel {
 
 }  // namespace
 
-void RegisterSortOps(Registry& registry) {
+OAR_REGISTER(registry) {
   registry.Op<ArgSort>("argsort").Kernels<SortKernel>(kCpu, kNumberTypes);
   registry.Op<TopK>("top_k").Kernels<SortKernel>(kCpu, kNumberTypes);
   registry.Op<TopKV2>("top_k_v2").Kernels<SortKernel>(kCpu, kNumberTypes);
   registry.Op<KthValue>("kthvalue").Kernels<SortKernel>(kCpu, kNumberTypes);
+
+  registry.AddPaddle3Rows({
+      {"topk", "top_k_v2", "X @k", "Out Indices"},
+      {"argsort kthvalue", "*", "X", "Out Indices"},
+  });
 }
 
 }  // namespace oar::math

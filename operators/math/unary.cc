@@ -23,6 +23,10 @@ struct Scale : Pointwise {
     const double shift = bias.known() ? bias.as<double>() : 0;
     Apply(bias_after_scale || shift == 0 ? kScaleThenShift : kShiftThenScale,
           scale.known() ? scale.as<double>() : 1, shift);
+    const auto factor = static_cast<float>(formula.a);
+    pointwise.activation = cpu::Activation::Affine(
+        factor, static_cast<float>(shift) * (bias_after_scale ? 1 : factor));
+    if (!scale.known() || !bias.known()) pointwise = {};
   }
 };
 
@@ -36,6 +40,7 @@ struct Increment : Pointwise {
   void InferShape() {
     OAR_ENFORCE(DimsMatch(x.numel(), 1), "X must have one element, but its shape is ", x.dims());
     Apply(kScaleThenShift, 1, step);
+    pointwise = {};  // A pass that absorbed it would lose the check.
   }
 };
 
@@ -53,6 +58,7 @@ struct Clip : Pointwise {
     const double high = max.known() ? max.as<double>() : HUGE_VAL;
     OAR_ENFORCE(low <= high, "min is ", low, ", but must not be above max, which is ", high);
     Apply(kClip, low, high);
+    if (!min.known() || !max.known()) pointwise = {};
   }
 };
 
@@ -103,9 +109,10 @@ void Pointwise::Apply(Function function, double a, double b, double c) {
   out.Set(is_integer && !TakesIntegers(function) ? DataType::kFloat32 : x.dtype(), x.dims());
   out.ShareLoD(x);
   formula = Formula(function, a, b, c);
+  pointwise.activation = formula.activation;
 }
 
-void RegisterUnaryOps(Registry& registry) {
+OAR_REGISTER(registry) {
   AddPointwise<Scale>(registry, "scale", kRealTypes);
   AddPointwise<Increment>(registry, "increment", kNumberTypes);
   AddPointwise<Clip>(registry, "clip", kNumberTypes);
@@ -146,6 +153,17 @@ void RegisterUnaryOps(Registry& registry) {
   AddPointwise<Plain<kErfInverse, "The inverse error function.">>(registry, "erfinv");
   AddPointwise<Plain<kLogGamma, "log |gamma(x)|.">>(registry, "lgamma");
   AddPointwise<Plain<kDigamma, "The derivative of lgamma.">>(registry, "digamma");
+
+  registry.AddPaddle3Rows({
+      {"abs acos acosh asin asinh atan atanh ceil cos cosh digamma erf erfinv exp expm1 floor "
+       "lgamma log log10 log1p log2 logit reciprocal rsqrt sign sin sinh sqrt square tan tanh "
+       "trunc round",
+       "*"},
+      {"pow", "*", "X", "Out", "y>factor"},
+      {"scale", "*", "X @scale"},
+      {"clip", "*", "X @min @max"},
+      {"increment", "*", "X", "Out", "value>step"},
+  });
 }
 
 }  // namespace oar::math

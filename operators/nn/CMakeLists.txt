@@ -1,18 +1,21 @@
-oar_sources(
+oar_ops(
   conv.cc
-  conv_cpu.cc
   einsum.cc
-  register.cc
-  window.cc
+  paddle3.cc
   DEVICE
-  channel_affine.cc
   channel_ops.cc
-  conv_cuda.cc
+  conv3d.cc
   dropout.cc
   grid_sampler.cc
   interpolate.cc
+  matmul.cc
   norm.cc
   pool.cc
-  matmul.cc
-  softmax.cc
-  conv3d.cc)
+  softmax.cc)
+
+oar_sources(
+  conv_cpu.cc
+  window.cc
+  DEVICE
+  channel_affine.cc
+  conv_cuda.cc)

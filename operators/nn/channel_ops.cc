@@ -2,8 +2,9 @@
 
 #include <cmath>
 
+#include "framework/core/traits.h"
+#include "oar/registry.h"
 #include "operators/nn/channel_affine.h"
-#include "operators/nn/family.h"
 #include "operators/nn/for_each_pixel.h"
 
 namespace oar {
@@ -17,6 +18,7 @@ void AffineChannel::Make(OpProtoMaker& maker) {
   // Unlike its neighbours, this op takes AnyLayout to mean NHWC.
   maker.AddEnum(layout, "data_layout", "Whether channels are the second axis or the last.",
                 {"NCHW", "NHWC|AnyLayout"});
+  AddTrait(maker, *this);
 }
 
 void AffineChannel::InferShape() {
@@ -35,6 +37,7 @@ void PRelu::Make(OpProtoMaker& maker) {
   maker.AddEnum(mode, "mode", "One slope for all, for each channel, or for each element of a row.",
                 {"all", "channel", "element"});
   AddLayoutAttr(maker, layout, "data_format");
+  AddTrait(maker, *this);
 }
 
 void PRelu::InferShape() {
@@ -265,13 +268,19 @@ struct DataNormKernel {
 
 }  // namespace
 
-void RegisterChannelOps(Registry& registry) {
+OAR_REGISTER(registry) {
   registry.Op<AffineChannel>("affine_channel")
       .Kernels<AffineChannelKernel>(kAllPlaces, kFloatTypes);
   registry.Op<PRelu>("prelu").Kernels<PReluKernel>(kAllPlaces, kFloatTypes);
   registry.Op<Maxout>("maxout").Kernels<MaxoutKernel>(kAllPlaces, kFloatTypes);
   registry.Op<Lrn>("lrn").Kernels<LrnKernel>(kAllPlaces, kFloatTypes);
   registry.Op<DataNorm>("data_norm").Kernels<DataNormKernel>(kAllPlaces, kFloatTypes);
+
+  registry.AddPaddle3Rows({
+      {"affine_channel", "*", "X Scale Bias"},
+      {"lrn maxout", "*"},
+      {"prelu", "*", "X Alpha"},
+  });
 }
 
 }  // namespace oar

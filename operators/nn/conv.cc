@@ -1,7 +1,8 @@
 #include "operators/nn/conv.h"
 
+#include "framework/core/traits.h"
+#include "oar/registry.h"
 #include "operators/nn/channel_affine.h"
-#include "operators/nn/family.h"
 
 namespace oar {
 
@@ -25,6 +26,7 @@ void Conv2D::Make(OpProtoMaker& maker) {
   // These matter only with fuse_residual_connection and fuse_brelu, which are refused.
   maker.IgnoreInputs({"ResidualData"});
   maker.IgnoreAttrs({"fuse_brelu_threshold"});
+  AddTrait(maker, *this);
 }
 
 Window Conv2D::ResolveWindow(const ImageShape& input) const {
@@ -55,6 +57,7 @@ void Conv2DTranspose::Make(OpProtoMaker& maker) {
   maker.AddAttr(output_padding, "output_padding", "Rows and columns to add at the far edges.")
       .InRange(0, INT32_MAX);
   maker.AddAttr(output_size, "output_size", "The height and width wanted; beats output_padding.");
+  AddTrait(maker, *this);
 }
 
 // A stride leaves the result's size open by less than one stride.
@@ -116,13 +119,19 @@ struct ConvKernel {
 
 }  // namespace
 
-void RegisterConvOps(Registry& registry) {
+OAR_REGISTER(registry) {
   for (const char* type : {"conv2d", "depthwise_conv2d"}) {
     registry.Op<Conv2D>(type).Kernels<ConvKernel>(kAllPlaces, kFloatTypes);
   }
   for (const char* type : {"conv2d_transpose", "depthwise_conv2d_transpose"}) {
     registry.Op<Conv2DTranspose>(type).Kernels<ConvKernel>(kAllPlaces, kFloatTypes);
   }
+
+  registry.AddPaddle3Rows({
+      {"conv2d depthwise_conv2d", "*", "Input Filter", "Output"},
+      {"depthwise_conv2d_bias", "depthwise_conv2d", "Input Filter Bias", "Output"},
+      {"conv2d_transpose depthwise_conv2d_transpose", "*", "Input Filter @output_size", "Output"},
+  });
 }
 
 }  // namespace oar

@@ -1,8 +1,8 @@
 // Windows over volumes: conv3d, pool3d, and unfold, which is the first half of a convolution.
 #include <limits>
 
+#include "oar/registry.h"
 #include "operators/kernels/common/matmul.h"
-#include "operators/nn/family.h"
 #include "operators/nn/for_each_pixel.h"
 #include "operators/nn/pool.h"
 
@@ -288,10 +288,16 @@ struct Pool3DKernel {
 
 }  // namespace
 
-void RegisterVolumeOps(Registry& registry) {
+OAR_REGISTER(registry) {
   registry.Op<Unfold>("unfold").Kernels<UnfoldKernel>(kAllPlaces, kFloatTypes);
   registry.Op<Conv3D>("conv3d").Kernels<Conv3DKernel>(kAllPlaces, kFloatTypes);
   registry.Op<Pool3D>("pool3d").Kernels<Pool3DKernel>(kAllPlaces, kFloatTypes);
+
+  registry.AddPaddle3Rows({
+      {"conv3d", "*", "Input Filter", "Output"},
+      {"pool3d", "*", "X", "Out", "kernel_size>ksize"},
+      {"unfold", "*", "X", "Y"},
+  });
 }
 
 }  // namespace oar

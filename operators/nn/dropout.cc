@@ -1,37 +1,53 @@
-#include "operators/nn/dropout.h"
-
-#include "operators/nn/family.h"
+#include "oar/registry.h"
+#include "operators/traits.h"
 
 namespace oar {
-
-void Dropout::Make(OpProtoMaker& maker) {
-  maker.AddComment("Dropout at inference: nothing is dropped.");
-  maker.AddInput(x, "X", "Any values.");
-  maker.AddOutput(out, "Out", "X, scaled as dropout_implementation says.").MayOverwrite(x);
-  maker.AddAttr(probability, "dropout_prob", "The share of X that training dropped.");
-  maker.AddAttr(is_test, "is_test", "Must be true, unless dropout_prob is 0.");
-  maker.AddEnum(mode, "dropout_implementation",
-                "downgrade_in_infer multiplies by 1 - dropout_prob; upscale_in_train copies.",
-                {"downgrade_in_infer|downscale_in_infer", "upscale_in_train"});
-  maker.IgnoreInputs({"Seed"});
-  maker.IgnoreOutputs({"Mask"});
-  maker.IgnoreAttrs({"seed", "fix_seed"});
-}
-
-void Dropout::InferShape() const {
-  out.SetLike(x);
-  out.ShareLoD(x);
-  if (!probability.known()) return;
-  const auto share = probability.as<float>();
-  OAR_ENFORCE(share >= 0 && share <= 1, "dropout_prob must be from 0 to 1, not ", share);
-  if (!is_test && share > 0) {
-    Fail(ErrorCode::kUnsupported,
-         "is_test is false, so this dropout would drop values at random as in training; export the "
-         "model for inference, after model.eval() or clone(for_test=True)");
-  }
-}
-
 namespace {
+
+// Dropout at inference, which only scales.
+struct Dropout {
+  enum class Mode { kDowngradeInInfer, kUpscaleInTrain };
+
+  In x;
+  Out out;
+  Scalar probability = 0.5;
+  bool is_test = false;
+  Mode mode = Mode::kDowngradeInInfer;
+  trait::Pointwise pointwise;
+
+  void Make(OpProtoMaker& maker) {
+    maker.AddComment("Dropout at inference: nothing is dropped.");
+    maker.AddInput(x, "X", "Any values.");
+    maker.AddOutput(out, "Out", "X, scaled as dropout_implementation says.").MayOverwrite(x);
+    maker.AddAttr(probability, "dropout_prob", "The share of X that training dropped.");
+    maker.AddAttr(is_test, "is_test", "Must be true, unless dropout_prob is 0.");
+    maker.AddEnum(mode, "dropout_implementation",
+                  "downgrade_in_infer multiplies by 1 - dropout_prob; upscale_in_train copies.",
+                  {"downgrade_in_infer|downscale_in_infer", "upscale_in_train"});
+    maker.IgnoreInputs({"Seed"});
+    maker.IgnoreOutputs({"Mask"});
+    maker.IgnoreAttrs({"seed", "fix_seed"});
+    AddTrait(maker, pointwise);
+  }
+
+  void InferShape() {
+    out.SetLike(x);
+    out.ShareLoD(x);
+    if (!probability.known()) return;
+    const auto share = probability.as<float>();
+    OAR_ENFORCE(share >= 0 && share <= 1, "dropout_prob must be from 0 to 1, not ", share);
+    if (!is_test && share > 0) {
+      Fail(ErrorCode::kUnsupported,
+           "is_test is false, so this dropout would drop values at random as in training; export "
+           "the "
+           "model for inference, after model.eval() or clone(for_test=True)");
+    }
+    pointwise.activation = cpu::Activation::Affine(factor(), 0);
+  }
+
+  // `probability` must be known.
+  float factor() const { return mode == Mode::kUpscaleInTrain ? 1 : 1 - probability.as<float>(); }
+};
 
 template <class T>
 struct Scale {
@@ -54,8 +70,11 @@ struct DropoutKernel {
 
 }  // namespace
 
-void RegisterDropoutOp(Registry& registry) {
+OAR_REGISTER(registry) {
   registry.Op<Dropout>("dropout").Kernels<DropoutKernel>(kAllPlaces, kFloatTypes);
+
+  registry.AddPaddle3Rows(
+      {{"dropout", "*", "X Seed @p", "Out", "p>dropout_prob mode>dropout_implementation"}});
 }
 
 }  // namespace oar

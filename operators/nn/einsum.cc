@@ -2,9 +2,9 @@
 #include <bit>
 #include <cctype>
 
+#include "oar/registry.h"
 #include "operators/kernels/common/matmul.h"
 #include "operators/kernels/common/strided_copy.h"
-#include "operators/nn/family.h"
 
 namespace oar {
 namespace {
@@ -236,8 +236,10 @@ struct EinsumKernel {
 
 }  // namespace
 
-void RegisterEinsumOp(Registry& registry) {
+OAR_REGISTER(registry) {
   registry.Op<Einsum>("einsum").Kernels<EinsumKernel>(kAllPlaces, kFloatTypes);
+
+  registry.AddPaddle3Rows({{"einsum", "*", "Operands"}});
 }
 
 }  // namespace oar

@@ -1,6 +1,6 @@
 #include <cmath>
 
-#include "operators/nn/family.h"
+#include "oar/registry.h"
 #include "operators/nn/for_each_pixel.h"
 
 namespace oar {
@@ -107,8 +107,10 @@ struct GridSamplerKernel {
 
 }  // namespace
 
-void RegisterGridSamplerOp(Registry& registry) {
+OAR_REGISTER(registry) {
   registry.Op<GridSampler>("grid_sampler").Kernels<GridSamplerKernel>(kAllPlaces, kFloatTypes);
+
+  registry.AddPaddle3Rows({{"grid_sample", "grid_sampler", "X Grid", "Output"}});
 }
 
 }  // namespace oar

@@ -2,7 +2,8 @@
 
 #include <cmath>
 
-#include "operators/nn/family.h"
+#include "framework/core/traits.h"
+#include "oar/registry.h"
 #include "operators/nn/for_each_pixel.h"
 
 namespace oar {
@@ -37,6 +38,7 @@ OutputMaker Interpolate::Make(OpProtoMaker& maker) {
       .InRange(0, 1);
   AddLayoutAttr(maker, layout, "data_layout");
   maker.IgnoreAttrs({"out_d"});
+  AddTrait(maker, *this);
   return maker.AddOutput(out, "Out", "The resized images, in the layout of X.");
 }
 
@@ -220,11 +222,14 @@ void RegisterMethod(Registry& registry, const std::string& type, Types<Ts...> ty
 
 }  // namespace
 
-void RegisterInterpolateOps(Registry& registry) {
+OAR_REGISTER(registry) {
   RegisterMethod<Method::kNearest>(registry, "nearest_interp", kNumberTypes + Types<uint8_t>());
   RegisterMethod<Method::kLinear>(registry, "linear_interp", kFloatTypes);
   RegisterMethod<Method::kBilinear>(registry, "bilinear_interp", kFloatTypes);
   RegisterMethod<Method::kBicubic>(registry, "bicubic_interp", kFloatTypes);
+
+  registry.AddPaddle3Rows({{"nearest_interp linear_interp bilinear_interp bicubic_interp", "*_v2",
+                            "X OutSize SizeTensor Scale", "Out", "data_format>data_layout"}});
 }
 
 }  // namespace oar

@@ -1,10 +1,11 @@
 #include "operators/nn/matmul.h"
 
+#include "framework/core/traits.h"
+#include "oar/registry.h"
 #include "operators/kernels/common/broadcast.h"
 #include "operators/kernels/common/matmul.h"
 #include "operators/kernels/common/share_lod.h"
 #include "operators/kernels/common/strided_copy.h"
-#include "operators/nn/family.h"
 #include "operators/nn/for_each_pixel.h"
 
 namespace oar {
@@ -83,6 +84,7 @@ void Mul::Make(OpProtoMaker& maker) {
   maker.AddAttr(y_num_col_dims, "y_num_col_dims", "How many leading axes of Y are its rows.")
       .InRange(1, Dims::kMaxRank);
   maker.IgnoreAttrs({"scale_x", "scale_y", "scale_out"});
+  AddTrait(maker, *this);
 }
 
 void Mul::InferShape() {
@@ -106,6 +108,7 @@ void MatMulV2::Make(OpProtoMaker& maker) {
   maker.AddAttr(trans_x, "trans_x", "Transpose the matrices of X; a vector stays as it is.");
   maker.AddAttr(trans_y, "trans_y", "Transpose the matrices of Y; a vector stays as it is.");
   RefuseFusedLayouts(maker);
+  AddTrait(maker, *this);
 }
 
 void MatMulV2::InferShape() {
@@ -122,6 +125,7 @@ void MatMulV1::Make(OpProtoMaker& maker) {
   maker.AddAttr(alpha, "alpha", "What to scale by.");
   maker.FixAttr("head_number", 1);
   RefuseFusedLayouts(maker);
+  AddTrait(maker, *this);
 }
 
 void MatMulV1::InferShape() {
@@ -140,6 +144,7 @@ void FullyConnected::Make(OpProtoMaker& maker) {
   maker.AddEnum(activation, "activation_type", "What to apply last.", {"", "relu"});
   maker.FixAttr("padding_weights", false);
   maker.IgnoreAttrs({"@ALL_KERNELS_MUST_COMPUTE_RUNTIME_SHAPE@"});
+  AddTrait(maker, *this);
 }
 
 void FullyConnected::InferShape() {
@@ -322,7 +327,7 @@ void RegisterProduct(Registry& registry, std::string_view type) {
 
 }  // namespace
 
-void RegisterProductOps(Registry& registry) {
+OAR_REGISTER(registry) {
   RegisterProduct<Mul>(registry, "mul");
   RegisterProduct<MatMulV1>(registry, "matmul");
   RegisterProduct<MatMulV2>(registry, "matmul_v2");
@@ -331,6 +336,16 @@ void RegisterProductOps(Registry& registry) {
   RegisterProduct<MatrixVector>(registry, "mv");
   registry.Op<AddProduct>("addmm").Kernels<AddProductKernel>(kAllPlaces, kFloatTypes);
   registry.Op<FullyConnected>("fc").Kernels<FullyConnectedKernel>(kAllPlaces, kFloatTypes);
+
+  registry.AddPaddle3Rows({
+      {"matmul", "*_v2", "X Y", "Out", "transpose_x>trans_x transpose_y>trans_y"},
+      {"legacy_matmul", "matmul", "X Y", "Out", "transpose_x>transpose_X transpose_y>transpose_Y"},
+      {"matmul_with_flatten", "mul", "X Y"},
+      {"bmm dot", "*", "X Y"},
+      {"mv", "*", "X Vec"},
+      {"addmm", "*", "Input X Y", "Out", "alpha>Alpha beta>Beta"},
+      {"fc", "*", "Input W Bias"},
+  });
 }
 
 }  // namespace oar

@@ -2,10 +2,11 @@
 
 #include <cmath>
 
+#include "framework/core/traits.h"
+#include "oar/registry.h"
 #include "operators/kernels/common/reduce.h"
 #include "operators/kernels/cpu/vector_math.h"
 #include "operators/nn/channel_affine.h"
-#include "operators/nn/family.h"
 #include "operators/nn/for_each_pixel.h"
 
 namespace oar {
@@ -42,6 +43,7 @@ void BatchNorm::Make(OpProtoMaker& maker) {
   maker.IgnoreInputs({"MomentumTensor"});
   maker.IgnoreOutputs({"MeanOut", "VarianceOut", "SavedMean", "SavedVariance", "ReserveSpace"});
   maker.IgnoreAttrs({"momentum"});
+  AddTrait(maker, *this);
 }
 
 void BatchNorm::InferShape() {
@@ -229,13 +231,21 @@ struct LayerNormKernel {
 
 }  // namespace
 
-void RegisterNormOps(Registry& registry) {
+OAR_REGISTER(registry) {
   for (const char* type : {"batch_norm", "sync_batch_norm"}) {
     registry.Op<BatchNorm>(type).Kernels<BatchNormKernel>(kAllPlaces, kFloatTypes);
   }
   registry.Op<InstanceNorm>("instance_norm").Kernels<GroupNormKernel>(kAllPlaces, kFloatTypes);
   registry.Op<GroupNorm>("group_norm").Kernels<GroupNormKernel>(kAllPlaces, kFloatTypes);
   registry.Op<LayerNorm>("layer_norm").Kernels<LayerNormKernel>(kAllPlaces, kFloatTypes);
+
+  registry.AddPaddle3Rows({
+      // What batch_norm_ overwrites is its statistics, and only in training.
+      {"batch_norm batch_norm_ sync_batch_norm_", "batch_norm", "X Mean Variance Scale Bias", "Y",
+       "data_format>data_layout"},
+      {"layer_norm instance_norm", "*", "X Scale Bias", "Y"},
+      {"group_norm", "*", "X Scale Bias", "Y", "data_format>data_layout"},
+  });
 }
 
 }  // namespace oar

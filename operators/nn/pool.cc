@@ -2,7 +2,8 @@
 
 #include <limits>
 
-#include "operators/nn/family.h"
+#include "framework/core/traits.h"
+#include "oar/registry.h"
 #include "operators/nn/for_each_pixel.h"
 
 namespace oar {
@@ -58,6 +59,7 @@ void Pool2D::Make(OpProtoMaker& maker) {
   maker.AddEnum(kind, "pooling_type", "What to take of a window.", {"max", "avg"}).Required();
   maker.AddAttr(exclusive, "exclusive", "Leave the padding out of an average's count.");
   AddLayoutAttr(maker, layout, "data_format");
+  AddTrait(maker, *this);
 }
 
 namespace {
@@ -132,10 +134,15 @@ struct PoolKernel {
 
 }  // namespace
 
-void RegisterPoolOps(Registry& registry) {
+OAR_REGISTER(registry) {
   registry.Op<Pool2D>("pool2d").Kernels<PoolKernel>(kAllPlaces, kFloatTypes);
   registry.Op<MaxPool2DWithIndex>("max_pool2d_with_index")
       .Kernels<PoolKernel>(kAllPlaces, kFloatTypes);
+
+  registry.AddPaddle3Rows({
+      {"pool2d", "*", "X @ksize"},
+      {"max_pool2d_with_index", "*", "X", "Out Mask", "kernel_size>ksize"},
+  });
 }
 
 }  // namespace oar

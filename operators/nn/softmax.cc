@@ -1,9 +1,9 @@
 #include <cmath>
 #include <limits>
 
+#include "oar/registry.h"
 #include "operators/kernels/common/reduce.h"
 #include "operators/kernels/cpu/vector_math.h"
-#include "operators/nn/family.h"
 #include "operators/nn/for_each_pixel.h"
 
 namespace oar {
@@ -96,9 +96,11 @@ struct SoftmaxKernel {
 
 }  // namespace
 
-void RegisterSoftmaxOps(Registry& registry) {
+OAR_REGISTER(registry) {
   registry.Op<Softmax<false>>("softmax").Kernels<SoftmaxKernel>(kAllPlaces, kFloatTypes);
   registry.Op<Softmax<true>>("log_softmax").Kernels<SoftmaxKernel>(kAllPlaces, kFloatTypes);
+
+  registry.AddPaddle3Rows({{"softmax log_softmax", "*"}});
 }
 
 }  // namespace oar

@@ -1,8 +1,8 @@
 oar_sources(
   assign_places.cc
   fold_constants.cc
-  shape_chains.cc
-  transfer_ops.cc)
+  shape_chains.cc)
+oar_ops(transfer_ops.cc)
 
 if(nn IN_LIST OAR_FAMILIES)
   oar_sources(

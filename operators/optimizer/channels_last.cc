@@ -81,7 +81,7 @@ class LayoutRewriter {
 
   bool ConvertConv(const Node& node) {
     const bool transposed = Is(&node, {"conv2d_transpose"});
-    const Conv2D& conv = transposed ? node.As<Conv2DTranspose>() : node.As<Conv2D>();
+    const Conv2D& conv = transposed ? *node.As<Conv2DTranspose>() : *node.As<Conv2D>();
     if (!IsPackable(uses_, node.Input("Filter")) || (conv.bias && !conv.bias.is_constant()) ||
         !IsModest(conv.window) ||
         (transposed && (conv.groups > 1 || !Overrides(node, "output_size").empty()))) {
@@ -198,7 +198,7 @@ class LayoutRewriter {
             {"nearest_interp", "nearest_interp_v2", "bilinear_interp", "bilinear_interp_v2"})) {
       return nullptr;
     }
-    const auto& op = node->As<Interpolate>();
+    const auto& op = *node->As<Interpolate>();
     const bool known =
         op.method == InterpolationMethod::kNearest || op.method == InterpolationMethod::kBilinear;
     return known && op.layout == Layout::kChannelsFirst && nhwc_.Find(node->Input("X")) ? &op
@@ -215,7 +215,7 @@ class LayoutRewriter {
 
   bool ConvertSampling(const Node& node) {
     Var* out = SoleOutput(node);
-    if (Is(&node, {"pool2d"}) && node.As<Pool2D>().layout == Layout::kChannelsFirst) {
+    if (Is(&node, {"pool2d"}) && node.As<Pool2D>()->layout == Layout::kChannelsFirst) {
       nhwc_.Append("oar.pool2d", TwinInputs(node), "Out", {out}, node.attrs, node.origin);
     } else if (ResizeOf(&node) != nullptr) {
       AppendResize(node, {}, out, node.origin);

@@ -4,7 +4,7 @@
 
 namespace oar {
 
-void RegisterCpuPasses(Registry& registry) {
+void AddCpuPasses(Registry& registry) {
   const auto add = [&registry](const char* name, void (*pass)(Graph&)) {
     registry.contents().passes.push_back({name, [pass](Graph& graph) {
                                             if (graph.place.kind == PlaceKind::kCpu) pass(graph);

@@ -126,7 +126,7 @@ bool EpilogueBuilder::TakesChannels(Layout layout) const {
 
 bool EpilogueBuilder::AbsorbBatchNorm(const Node& node) {
   if (!Is(&node, {"batch_norm"})) return false;
-  const auto& norm = node.As<BatchNorm>();
+  const auto& norm = *node.As<BatchNorm>();
   if (!norm.uses_stored_statistics() || !TakesChannels(norm.layout)) return false;
   for (const In& values : {norm.mean, norm.variance, norm.scale, norm.bias}) {
     if (values && !(values.is_constant() && AreFinite(values.span<float>()))) return false;
@@ -146,7 +146,7 @@ bool EpilogueBuilder::AbsorbBatchNorm(const Node& node) {
 }
 
 bool EpilogueBuilder::AbsorbAffineChannel(const Node& node) {
-  if (!Is(&node, {"affine_channel"}) || !TakesChannels(node.As<AffineChannel>().layout)) {
+  if (!Is(&node, {"affine_channel"}) || !TakesChannels(node.As<AffineChannel>()->layout)) {
     return false;
   }
   for (const char* slot : {"Scale", "Bias"}) {
@@ -159,7 +159,7 @@ bool EpilogueBuilder::AbsorbAffineChannel(const Node& node) {
 
 bool EpilogueBuilder::AbsorbSlopes(const Node& node) {
   if (!options_.slopes || !Is(&node, {"prelu"}) || !IsWeight(node.Input("Alpha"))) return false;
-  const auto& prelu = node.As<PRelu>();
+  const auto& prelu = *node.As<PRelu>();
   if (prelu.mode != PRelu::Mode::kChannel || !TakesChannels(prelu.layout)) return false;
   slopes_ = node.Input("Alpha");
   stage_ = Stage::kSummed;

@@ -8,10 +8,10 @@ namespace {
 // The op's struct, if it multiplies by one constant matrix.
 const ProductOp* ProductByWeights(const Uses& uses, const Node& node) {
   const ProductOp* op = nullptr;
-  if (Is(&node, {"mul"})) op = &node.As<Mul>();
-  if (Is(&node, {"fc"})) op = &node.As<FullyConnected>();
-  if (Is(&node, {"matmul"})) op = &node.As<MatMulV1>();
-  if (Is(&node, {"matmul_v2"})) op = &node.As<MatMulV2>();
+  if (Is(&node, {"mul"})) op = node.As<Mul>();
+  if (Is(&node, {"fc"})) op = node.As<FullyConnected>();
+  if (Is(&node, {"matmul"})) op = node.As<MatMulV1>();
+  if (Is(&node, {"matmul_v2"})) op = node.As<MatMulV2>();
   if (op == nullptr || op->transpose_x || op->y.rank() != 2) return nullptr;
   const Var* bias = node.Input("Bias");
   if (bias != nullptr && !IsWeight(bias)) return nullptr;
@@ -27,14 +27,14 @@ std::unique_ptr<Node> Fuse(Graph& graph, const Uses& uses, const Node& node, con
   Graph::NamedSlots inputs{{"X", {node.Input("X")}}, {"Y", {node.Input("Y")}}};
   Attributes attrs;
   if (Is(&node, {"fc"})) {
-    const auto& fc = node.As<FullyConnected>();
+    const auto& fc = *node.As<FullyConnected>();
     inputs = {{"X", {node.Input("Input")}}, {"Y", {node.Input("W")}}};
     attrs["x_num_col_dims"] = fc.x_num_col_dims;
     if (fc.bias) epilogue.Add(fc.bias.span<float>());
     if (fc.activation == FullyConnected::Activation::kRelu)
       epilogue.Activate(cpu::Activation::Relu());
   } else if (Is(&node, {"mul"})) {
-    attrs["x_num_col_dims"] = node.As<Mul>().x_num_col_dims;
+    attrs["x_num_col_dims"] = node.As<Mul>()->x_num_col_dims;
   } else {
     attrs["trans_y"] = op.transpose_y;
     if (Is(&node, {"matmul"})) epilogue.TakeLoDFrom(node.Input("X"));

@@ -2,28 +2,12 @@
 
 #include <algorithm>
 
-#include "operators/nn/dropout.h"
+#include "operators/traits.h"
 
 namespace oar::optimizer {
 namespace {
 
 using cpu::Activation;
-
-std::optional<Activation> ScaleOf(const Node& node) {
-  const auto scale = NumberOf(node, "scale");
-  const auto bias = NumberOf(node, "bias");
-  if (!scale || !bias) return {};
-  const auto factor = scale->as<float>();
-  const bool after = node.Attr("bias_after_scale").numbers[0].as<bool>();
-  return Activation::Affine(factor, bias->as<float>() * (after ? 1 : factor));
-}
-
-std::optional<Activation> ClipOf(const Node& node, std::string_view low, std::string_view high) {
-  const auto from = NumberOf(node, low);
-  const auto to = NumberOf(node, high);
-  if (!from || !to || !(from->as<float>() <= to->as<float>())) return {};
-  return Activation::Clamp(from->as<float>(), to->as<float>());
-}
 
 }  // namespace
 
@@ -89,30 +73,8 @@ std::optional<Number> NumberOf(const Node& node, std::string_view attr) {
 std::optional<Activation> ActivationOf(const Node& node) {
   const Var* x = node.inferred ? node.Input("X") : nullptr;
   if (x == nullptr || x->dtype != DataType::kFloat32) return {};
-  const auto attr = [&node](std::string_view name) {
-    return node.Attr(name).numbers[0].as<float>();
-  };
+  if (const auto* pointwise = node.As<trait::Pointwise>()) return pointwise->activation;
   const std::string& type = node.type();
-  if (type == "relu") return Activation::Relu();
-  if (type == "relu6" && attr("threshold") >= 0) return Activation::Clamp(0, attr("threshold"));
-  if (type == "brelu") return ClipOf(node, "t_min", "t_max");
-  if (type == "clip") return ClipOf(node, "min", "max");
-  if (type == "leaky_relu") return Activation::LeakyRelu(attr("alpha"));
-  if (type == "hard_swish" && attr("scale") > 0) {
-    return Activation::HardSwish(attr("threshold"), attr("scale"), attr("offset"));
-  }
-  if (type == "hard_sigmoid") return Activation::HardSigmoid(attr("slope"), attr("offset"));
-  if (type == "sigmoid") return Activation{Activation::kSigmoid};
-  if (type == "swish") return Activation::Swish(attr("beta"));
-  if (type == "silu") return Activation::Swish();
-  if (type == "tanh") return Activation{Activation::kTanh};
-  if (type == "gelu") {
-    return Activation{attr("approximate") != 0 ? Activation::kGeluTanh : Activation::kGelu};
-  }
-  if (type == "scale") return ScaleOf(node);
-  if (type == "dropout" && node.As<Dropout>().probability.known()) {
-    return Activation::Affine(node.As<Dropout>().factor(), 0);
-  }
   if (const Var* alpha = node.Input("Alpha"); type == "prelu" && IsWeight(alpha)) {
     if (alpha->numel == 1 && node.Attr("mode") == Attribute("all")) {
       return Activation::LeakyRelu(alpha->constant.span<float>()[0]);

@@ -4,7 +4,6 @@
 namespace oar {
 
 class Graph;
-class Registry;
 
 // Computes, once, the ops whose inputs are all constant, and turns constant tensors that stand for
 // attributes into plain ones, where later passes can see them.
@@ -12,7 +11,5 @@ void FoldConstants(Graph& graph);
 
 // Gives each node and variable its place, with explicit copies between places. It comes last.
 void AssignPlaces(Graph& graph);
-// The copies that it emits.
-void RegisterTransferOps(Registry& registry);
 
 }  // namespace oar

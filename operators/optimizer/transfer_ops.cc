@@ -34,7 +34,7 @@ struct TransferKernel {
 
 }  // namespace
 
-void RegisterTransferOps(Registry& registry) {
+OAR_REGISTER(registry) {
   registry.Op<Transfer<true>>("oar.upload").Kernel<TransferKernel>(kCuda);
   registry.Op<Transfer<false>>("oar.download").Kernel<TransferKernel>(kCuda);
 }

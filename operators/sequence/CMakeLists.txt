@@ -1,20 +1,22 @@
-oar_sources(
+oar_ops(
   crf.cc
+  ctc_align.cc
   gru.cc
+  lod_reset.cc
   padding.cc
   rearrange.cc
-  recurrence_packed.cc
-  register.cc
-  lod_reset.cc
   rnn.cc
-  family.cc
-  ctc_align.cc
-  vector_steps.cc
   DEVICE
   lookup_table.cc
   lstm.cc
   pool.cc
+  sequence_conv.cc)
+
+oar_sources(
+  family.cc
+  recurrence_packed.cc
+  vector_steps.cc
+  DEVICE
   recurrence.cc
   splice.cc
-  weight_matrix.cc
-  sequence_conv.cc)
+  weight_matrix.cc)

@@ -198,9 +198,14 @@ struct ViterbiDecodeKernel {
 
 }  // namespace
 
-void RegisterCrfOps(Registry& registry) {
+OAR_REGISTER(registry) {
   registry.Op<CrfDecoding>("crf_decoding").Kernels<CrfDecodingKernel>(kCpu, kFloatTypes);
   registry.Op<ViterbiDecode>("viterbi_decode").Kernels<ViterbiDecodeKernel>(kCpu, kFloatTypes);
+
+  registry.AddPaddle3Rows({
+      {"crf_decoding", "*", "Emission Transition Label Length", "ViterbiPath"},
+      {"viterbi_decode", "*", "Input Transition Length", "Scores Path"},
+  });
 }
 
 }  // namespace oar::sequence

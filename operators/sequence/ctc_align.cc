@@ -169,10 +169,12 @@ struct CtcAlignKernel {
 
 }  // namespace
 
-void RegisterTokenOps(Registry& registry) {
+OAR_REGISTER(registry) {
   RegisterSplice<SequenceEnumerate>(registry, "sequence_enumerate");
   registry.Op<SequenceErase>("sequence_erase").Kernels<TokenFilterKernel>(kCpu, kIndexTypes);
   registry.Op<CtcAlign>("ctc_align").Kernels<CtcAlignKernel>(kCpu, kIndexTypes);
+
+  registry.AddPaddle3Rows({{"ctc_align", "*", "Input InputLength", "Output OutputLength"}});
 }
 
 }  // namespace oar::sequence

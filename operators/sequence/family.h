@@ -83,16 +83,4 @@ void ForEachRowPart(CudaDevice& device, int64_t rows, int64_t columns, const Fun
   device.ForEach(rows * columns, OneElement<Functor>{functor, columns});
 }
 
-void RegisterCrfOps(Registry& registry);
-void RegisterGruOps(Registry& registry);
-void RegisterLookupOps(Registry& registry);
-void RegisterLstmOps(Registry& registry);
-void RegisterPaddingOps(Registry& registry);
-void RegisterPoolOps(Registry& registry);
-void RegisterRearrangeOps(Registry& registry);
-void RegisterRegroupOps(Registry& registry);
-void RegisterRnnOp(Registry& registry);
-void RegisterTokenOps(Registry& registry);
-void RegisterWindowOps(Registry& registry);
-
 }  // namespace oar::sequence

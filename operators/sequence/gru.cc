@@ -119,9 +119,14 @@ struct GruKernel {
 
 }  // namespace
 
-void RegisterGruOps(Registry& registry) {
+OAR_REGISTER(registry) {
   registry.Op<Gru>("gru").Kernels<GruKernel>(kAllPlaces, kFloatTypes);
   registry.Op<GruUnit>("gru_unit").Kernels<GruKernel>(kAllPlaces, kFloatTypes);
+
+  registry.AddPaddle3Rows({
+      {"gru", "*", "Input H0 Weight Bias", "- - - Hidden"},
+      {"gru_unit", "*", "Input HiddenPrev Weight Bias", "- - Hidden"},
+  });
 }
 
 }  // namespace oar::sequence

@@ -82,9 +82,11 @@ struct SequenceReshape : Regroup {
 
 }  // namespace
 
-void RegisterRegroupOps(Registry& registry) {
+OAR_REGISTER(registry) {
   registry.Op<LoDReset>("lod_reset").Kernel<RegroupKernel>(kAllPlaces);
   registry.Op<SequenceReshape>("sequence_reshape").Kernel<RegroupKernel>(kAllPlaces);
+
+  registry.AddPaddle3Rows({{"lod_reset", "*", "X Y"}});
 }
 
 }  // namespace oar::sequence

@@ -91,9 +91,14 @@ struct LookupKernel {
 
 }  // namespace
 
-void RegisterLookupOps(Registry& registry) {
+OAR_REGISTER(registry) {
   registry.Op<LookupTable>("lookup_table").Kernel<LookupKernel>(kAllPlaces);
   registry.Op<LookupTableV2>("lookup_table_v2").Kernel<LookupKernel>(kAllPlaces);
+
+  registry.AddPaddle3Rows({
+      {"embedding", "lookup_table_v2", "Ids W"},
+      {"lookup_table", "*", "W Ids"},
+  });
 }
 
 }  // namespace oar::sequence

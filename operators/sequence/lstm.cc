@@ -140,9 +140,11 @@ struct LstmUnitKernel {
 
 }  // namespace
 
-void RegisterLstmOps(Registry& registry) {
+OAR_REGISTER(registry) {
   registry.Op<Lstm>("lstm").Kernels<LstmKernel>(kAllPlaces, kFloatTypes);
   registry.Op<LstmUnit>("lstm_unit").Kernels<LstmUnitKernel>(kAllPlaces, kFloatTypes);
+
+  registry.AddPaddle3Rows({{"lstm", "*", "Input H0 C0 Weight Bias", "Hidden Cell"}});
 }
 
 }  // namespace oar::sequence

@@ -149,10 +149,12 @@ struct SequenceMask {
 
 }  // namespace
 
-void RegisterPaddingOps(Registry& registry) {
+OAR_REGISTER(registry) {
   registry.Op<SequencePad>("sequence_pad").Kernel<SequencePadKernel>(kAllPlaces);
   RegisterSplice<SequenceUnpad>(registry, "sequence_unpad");
   RegisterSplice<SequenceMask>(registry, "sequence_mask");
+
+  registry.AddPaddle3Rows({{"sequence_mask", "*", "X @maxlen", "Y"}});
 }
 
 }  // namespace oar::sequence

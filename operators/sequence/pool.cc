@@ -178,10 +178,12 @@ struct SequenceSoftmaxKernel {
 
 }  // namespace
 
-void RegisterPoolOps(Registry& registry) {
+OAR_REGISTER(registry) {
   registry.Op<SequencePool>("sequence_pool").Kernels<SequencePoolKernel>(kAllPlaces, kFloatTypes);
   registry.Op<SequenceSoftmax>("sequence_softmax")
       .Kernels<SequenceSoftmaxKernel>(kAllPlaces, kFloatTypes);
+
+  registry.AddPaddle3Rows({{"sequence_pool sequence_softmax", "*"}});
 }
 
 }  // namespace oar::sequence

@@ -189,12 +189,14 @@ struct SequenceSlice {
 
 }  // namespace
 
-void RegisterRearrangeOps(Registry& registry) {
+OAR_REGISTER(registry) {
   RegisterSplice<SequenceExpand>(registry, "sequence_expand");
   RegisterSplice<SequenceExpandAs>(registry, "sequence_expand_as");
   RegisterSplice<SequenceConcat>(registry, "sequence_concat");
   RegisterSplice<SequenceReverse>(registry, "sequence_reverse");
   RegisterSplice<SequenceSlice>(registry, "sequence_slice");
+
+  registry.AddPaddle3Rows({{"sequence_expand", "*", "X Y"}});
 }
 
 }  // namespace oar::sequence

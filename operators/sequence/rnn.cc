@@ -154,8 +154,11 @@ struct RnnKernel {
 
 }  // namespace
 
-void RegisterRnnOp(Registry& registry) {
+OAR_REGISTER(registry) {
   registry.Op<Rnn>("rnn").Kernels<RnnKernel>(kAllPlaces, kFloatTypes);
+
+  registry.AddPaddle3Rows(
+      {{"rnn rnn_", "rnn", "Input PreState WeightList SequenceLength -", "Out - State"}});
 }
 
 }  // namespace oar::sequence

@@ -275,10 +275,18 @@ struct Im2SequenceKernel {
 
 }  // namespace
 
-void RegisterWindowOps(Registry& registry) {
+OAR_REGISTER(registry) {
   registry.Op<SequenceConv>("sequence_conv").Kernels<SequenceConvKernel>(kAllPlaces, kFloatTypes);
   registry.Op<RowConv>("row_conv").Kernels<RowConvKernel>(kAllPlaces, kFloatTypes);
   registry.Op<Im2Sequence>("im2sequence").Kernels<Im2SequenceKernel>(kAllPlaces, kFloat32Only);
+
+  registry.AddPaddle3Rows({
+      {"sequence_conv", "*", "X PaddingData Filter", "Out",
+       "context_length>contextLength context_start>contextStart context_stride>contextStride "
+       "padding_trainable>paddingTrainable"},
+      {"row_conv", "*", "X Filter"},
+      {"im2sequence", "*", "X Y"},
+  });
 }
 
 }  // namespace oar::sequence

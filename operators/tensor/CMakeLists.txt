@@ -1,3 +1,20 @@
-oar_sources(assign.cc concat.cc expand.cc gather.cc mask.cc pad.cc register.cc reshape.cc
-            scatter.cc set_value.cc shape.cc slice.cc slicing.cc transpose.cc
-            DEVICE indexing.cc range.cc)
+oar_ops(
+  assign.cc
+  concat.cc
+  expand.cc
+  gather.cc
+  mask.cc
+  pad.cc
+  reshape.cc
+  scatter.cc
+  set_value.cc
+  shape.cc
+  slice.cc
+  transpose.cc
+  DEVICE
+  range.cc)
+
+oar_sources(
+  slicing.cc
+  DEVICE
+  indexing.cc)

@@ -2,6 +2,7 @@
 #include "oar/registry.h"
 #include "operators/kernels/common/copy_variable.h"
 #include "operators/tensor/family.h"
+#include "operators/traits.h"
 
 namespace oar {
 namespace {
@@ -9,11 +10,13 @@ namespace {
 struct Assign {
   In x;
   Out out;
+  trait::Copy copy;
 
   void Make(OpProtoMaker& maker) {
     maker.AddComment("A copy of a tensor, or of a tensor array.");
     maker.AddInput(x, "X", "What to copy.").MayBeArray();
     maker.AddOutput(out, "Out", "The copy, LoD included.").ViewOf(x).MayBeArray();
+    AddTrait(maker, copy);
   }
   void InferShape() const { InferCopy(out, x); }
 };
@@ -24,9 +27,15 @@ struct AssignKernel {
 
 }  // namespace
 
-void RegisterAssignOps(Registry& registry) {
+OAR_REGISTER(registry) {
   registry.Op<Assign>("assign").Kernel<AssignKernel>(kAllPlaces);
   registry.Op<Assign>("share_data").Kernel<AssignKernel>(kAllPlaces);
+
+  registry.AddPaddle3Rows({
+      {"assign assign_array share_data", "assign"},
+      {"assign_out_", "assign", "X &-"},
+      {"memcpy memcpy_d2h memcpy_h2d shadow_feed", "assign", "X", "Out", "-dst_place_type"},
+  });
 }
 
 }  // namespace oar

@@ -254,12 +254,20 @@ struct Unstack : Unbind {
 
 }  // namespace
 
-void RegisterConcatOps(Registry& registry) {
+OAR_REGISTER(registry) {
   registry.Op<Concat>("concat").Kernel<PartitionKernel>(kAllPlaces);
   registry.Op<Stack>("stack").Kernel<PartitionKernel>(kAllPlaces);
   registry.Op<Split>("split").Kernel<PartitionKernel>(kAllPlaces);
   registry.Op<Unbind>("unbind").Kernel<PartitionKernel>(kAllPlaces);
   registry.Op<Unstack>("unstack").Kernel<PartitionKernel>(kAllPlaces);
+
+  registry.AddPaddle3Rows({
+      {"concat", "*", "X @axis"},
+      {"stack unstack", "*", "X", "Y"},
+      {"split", "*", "X @sections @axis"},
+      {"split_with_num", "split", "X @axis"},
+      {"unbind", "*"},
+  });
 }
 
 }  // namespace oar

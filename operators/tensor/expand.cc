@@ -214,7 +214,7 @@ struct MeshgridKernel {
 
 }  // namespace
 
-void RegisterExpandOps(Registry& registry) {
+OAR_REGISTER(registry) {
   registry.Op<Tile>("tile").Kernel<RearrangeKernel>(kAllPlaces);
   registry.Op<Expand>("expand").Kernel<RearrangeKernel>(kAllPlaces);
   registry.Op<ExpandAs>("expand_as").Kernel<RearrangeKernel>(kAllPlaces);
@@ -222,6 +222,13 @@ void RegisterExpandOps(Registry& registry) {
   registry.Op<ExpandAsV2>("expand_as_v2").Kernel<RearrangeKernel>(kAllPlaces);
   registry.Op<BroadcastTensors>("broadcast_tensors").Kernel<BroadcastTensorsKernel>(kAllPlaces);
   registry.Op<Meshgrid>("meshgrid").Kernel<MeshgridKernel>(kAllPlaces);
+
+  registry.AddPaddle3Rows({
+      {"meshgrid broadcast_tensors", "*"},
+      {"expand", "*_v2", "X @shape"},
+      {"expand_as", "*_v2", "X Y"},
+      {"tile", "*", "X @repeat_times"},
+  });
 }
 
 }  // namespace oar

@@ -69,18 +69,4 @@ struct RearrangeKernel {
   }
 };
 
-void RegisterAssignOps(Registry& registry);
-void RegisterConcatOps(Registry& registry);
-void RegisterExpandOps(Registry& registry);
-void RegisterGatherOps(Registry& registry);
-void RegisterMaskOps(Registry& registry);
-void RegisterPadOps(Registry& registry);
-void RegisterPatternOps(Registry& registry);
-void RegisterReshapeOps(Registry& registry);
-void RegisterScatterOps(Registry& registry);
-void RegisterSetValue(Registry& registry);
-void RegisterShapeOps(Registry& registry);
-void RegisterSliceOps(Registry& registry);
-void RegisterTransposeOps(Registry& registry);
-
 }  // namespace oar

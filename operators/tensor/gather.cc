@@ -165,13 +165,23 @@ struct RepeatInterleaveKernel {
 
 }  // namespace
 
-void RegisterGatherOps(Registry& registry) {
+OAR_REGISTER(registry) {
   registry.Op<Gather>("gather").Kernel<GatherKernel>(kAllPlaces);
   registry.Op<IndexSelect>("index_select").Kernel<GatherKernel>(kAllPlaces);
   registry.Op<GatherNd>("gather_nd").Kernel<GatherKernel>(kAllPlaces);
   registry.Op<TakeAlongAxis>("take_along_axis").Kernel<GatherKernel>(kAllPlaces);
   registry.Op<IndexSample>("index_sample").Kernel<GatherKernel>(kAllPlaces);
   registry.Op<RepeatInterleave>("repeat_interleave").Kernel<RepeatInterleaveKernel>(kCpu);
+
+  registry.AddPaddle3Rows({
+      {"repeat_interleave", "*", "X", "Out", "repeats>Repeats axis>dim -output_size"},
+      {"repeat_interleave_with_tensor_index", "repeat_interleave", "X RepeatsTensor", "Out",
+       "axis>dim -output_size"},
+      {"gather", "*", "X Index @axis"},
+      {"gather_nd index_sample", "*", "X Index"},
+      {"index_select", "*", "X Index", "Out", "axis>dim"},
+      {"take_along_axis", "*", "Input Index", "Result", "axis>Axis"},
+  });
 }
 
 }  // namespace oar

@@ -80,10 +80,15 @@ struct MaskedSelectKernel {
 
 }  // namespace
 
-void RegisterMaskOps(Registry& registry) {
+OAR_REGISTER(registry) {
   registry.Op<WhereIndex>("where_index")
       .Kernels<WhereIndexKernel>(kCpu, kNumberTypes + Types<bool, int16_t, uint8_t>());
   registry.Op<MaskedSelect>("masked_select").Kernel<MaskedSelectKernel>(kCpu);
+
+  registry.AddPaddle3Rows({
+      {"masked_select", "*", "X Mask", "Y"},
+      {"nonzero", "where_index", "Condition"},
+  });
 }
 
 }  // namespace oar

@@ -195,11 +195,17 @@ struct Roll : Window {
 
 }  // namespace
 
-void RegisterPadOps(Registry& registry) {
+OAR_REGISTER(registry) {
   registry.Op<Pad>("pad").Kernel<WindowKernel>(kAllPlaces);
   registry.Op<Pad2d>("pad2d").Kernel<WindowKernel>(kAllPlaces);
   registry.Op<Pad3d>("pad3d").Kernel<WindowKernel>(kAllPlaces);
   registry.Op<Roll>("roll").Kernel<WindowKernel>(kAllPlaces);
+
+  registry.AddPaddle3Rows({
+      {"roll", "*", "X @shifts"},
+      {"pad", "*", "X @pad_value"},
+      {"pad3d", "*", "X @paddings", "Out", "pad_value>value"},
+  });
 }
 
 }  // namespace oar

@@ -310,13 +310,22 @@ struct TrilTriuKernel {
 
 }  // namespace
 
-void RegisterPatternOps(Registry& registry) {
+OAR_REGISTER(registry) {
   registry.Op<Range>("range").Kernels<RangeKernel>(kAllPlaces, kNumberTypes);
   registry.Op<Linspace>("linspace").Kernels<LinspaceKernel>(kAllPlaces, kNumberTypes);
   registry.Op<Eye>("eye").Kernel<EyeKernel>(kAllPlaces);
   registry.Op<OneHot>("one_hot").Kernel<OneHotKernel>(kAllPlaces);
   registry.Op<OneHotV2>("one_hot_v2").Kernel<OneHotKernel>(kAllPlaces);
   registry.Op<TrilTriu>("tril_triu").Kernel<TrilTriuKernel>(kAllPlaces);
+
+  registry.AddPaddle3Rows({
+      {"arange", "range", "Start End Step"},
+      {"linspace", "*", "Start Stop Num"},
+      {"eye", "*", "@num_rows @num_columns"},
+      {"tril", "tril_triu", "X", "Out", "lower=1"},
+      {"triu", "tril_triu", "X", "Out", "lower=0"},
+      {"one_hot", "*_v2", "X @depth"},
+  });
 }
 
 }  // namespace oar

@@ -156,12 +156,18 @@ void RegisterBoth(Registry& registry, const std::string& type) {
 
 }  // namespace
 
-void RegisterReshapeOps(Registry& registry) {
+OAR_REGISTER(registry) {
   RegisterBoth<Reshape>(registry, "reshape");
   RegisterBoth<Squeeze>(registry, "squeeze");
   RegisterBoth<Unsqueeze>(registry, "unsqueeze");
   RegisterBoth<Flatten>(registry, "flatten");
   registry.Op<FlattenRange>("flatten_contiguous_range").Kernel<ViewKernel>(kAllPlaces);
+
+  registry.AddPaddle3Rows({
+      {"reshape legacy_reshape", "reshape2", "X @shape"},
+      {"squeeze unsqueeze", "*2", "X @axes"},
+      {"flatten", "flatten_contiguous_range"},
+  });
 }
 
 }  // namespace oar

@@ -265,11 +265,19 @@ struct ScatterKernel {
 
 }  // namespace
 
-void RegisterScatterOps(Registry& registry) {
+OAR_REGISTER(registry) {
   registry.Op<Scatter>("scatter").Kernel<ScatterKernel>(kCpu);
   registry.Op<ScatterNdAdd>("scatter_nd_add").Kernel<ScatterKernel>(kCpu);
   registry.Op<IndexPut>("index_put").Kernel<ScatterKernel>(kCpu);
   registry.Op<PutAlongAxis>("put_along_axis").Kernel<ScatterKernel>(kCpu);
+
+  registry.AddPaddle3Rows({
+      {"put_along_axis", "*", "Input Index Value", "Result",
+       "axis>Axis reduce>Reduce include_self>Include_self"},
+      {"scatter", "*", "X Ids Updates"},
+      {"scatter_nd_add", "*", "X Index Updates"},
+      {"index_put", "*", "x indices value", "out"},
+  });
 }
 
 }  // namespace oar

@@ -118,8 +118,13 @@ struct SetValueKernel {
 
 }  // namespace
 
-void RegisterSetValue(Registry& registry) {
+OAR_REGISTER(registry) {
   registry.Op<SetValue>("set_value").Kernel<SetValueKernel>(kAllPlaces);
+
+  registry.AddPaddle3Rows({
+      {"set_value", "*", "Input @starts @ends @steps"},
+      {"set_value_with_tensor", "set_value", "Input ValueTensor @starts @ends @steps"},
+  });
 }
 
 }  // namespace oar

@@ -3,6 +3,7 @@
 
 #include "oar/registry.h"
 #include "operators/tensor/family.h"
+#include "operators/traits.h"
 
 namespace oar {
 namespace {
@@ -16,10 +17,13 @@ struct Query {
 
 template <class T>
 struct Shape : Query {
+  trait::Shape shape;
+
   void Make(OpProtoMaker& maker) {
     maker.AddComment("The dims of a tensor.");
     maker.AddInput(x, "Input", "The tensor to measure.").ShapeOnly();
     maker.AddOutput(out, "Out", sizeof(T) == 4 ? "Its dims, as int32." : "Its dims, as int64.");
+    AddTrait(maker, shape);
   }
   void InferShape() const {
     for (const int64_t dim : x.dims()) {
@@ -59,11 +63,17 @@ struct QueryKernel {
 
 }  // namespace
 
-void RegisterShapeOps(Registry& registry) {
+OAR_REGISTER(registry) {
   registry.Op<Shape<int32_t>>("shape").Kernel<QueryKernel>(kCpu);
   registry.Op<Shape<int64_t>>("shape64").Kernel<QueryKernel>(kCpu);
   registry.Op<Size>("size").Kernel<QueryKernel>(kCpu);
   registry.Op<IsEmpty>("is_empty").Kernel<QueryKernel>(kCpu);
+
+  registry.AddPaddle3Rows({
+      {"shape shape64", "*", "Input"},
+      {"numel", "size", "Input"},
+      {"is_empty", "*"},
+  });
 }
 
 }  // namespace oar

@@ -173,11 +173,19 @@ struct Crop : CropTensor {
 
 }  // namespace
 
-void RegisterSliceOps(Registry& registry) {
+OAR_REGISTER(registry) {
   registry.Op<Slice>("slice").Kernel<SliceKernel>(kAllPlaces);
   registry.Op<StridedSlice>("strided_slice").Kernel<SliceKernel>(kAllPlaces);
   registry.Op<Crop>("crop").Kernel<RearrangeKernel>(kAllPlaces);
   registry.Op<CropTensor>("crop_tensor").Kernel<RearrangeKernel>(kAllPlaces);
+
+  registry.AddPaddle3Rows({
+      {"crop", "crop_tensor", "X @shape @offsets"},
+      {"slice", "*", "Input @starts @ends"},
+      {"strided_slice", "*", "Input @starts @ends @strides"},
+      {"slice_array", "slice", "Input @starts @ends", "Out", "axes=0"},
+      {"slice_array_dense", "slice", "Input @starts", "Out", "axes=0 ends=0"},
+  });
 }
 
 }  // namespace oar

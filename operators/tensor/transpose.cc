@@ -3,6 +3,7 @@
 
 #include "oar/registry.h"
 #include "operators/tensor/family.h"
+#include "operators/traits.h"
 
 namespace oar {
 namespace {
@@ -19,6 +20,7 @@ struct Permutation {
 
 struct Transpose : Permutation {
   std::vector<int64_t> axis;
+  trait::Transpose transpose;
 
   void Make(OpProtoMaker& maker) {
     maker.AddComment("Reorders the axes of a tensor.");
@@ -27,6 +29,7 @@ struct Transpose : Permutation {
     maker.AddAttr(axis, "axis", "For each axis of Out, the axis of X.").Required();
     maker.IgnoreOutputs({"XShape"});
     maker.IgnoreAttrs({"data_format"});
+    AddTrait(maker, transpose);
   }
   void InferShape() {
     parts = x.dims();
@@ -34,7 +37,11 @@ struct Transpose : Permutation {
     OAR_ENFORCE(order.rank() == x.rank() && AxesOf(parts, axis).count() == axis.size(), "axis ",
                 order, " must name each axis of ", parts, " once");
     Dims dims;
-    for (const int64_t from : order) dims.push_back(parts[from]);
+    transpose = {};
+    for (const int64_t from : order) {
+      dims.push_back(parts[from]);
+      transpose.order.push_back(parts.Axis(from));
+    }
     out.Set(x.dtype(), dims);
   }
 };
@@ -173,7 +180,7 @@ struct Flip {
 
 }  // namespace
 
-void RegisterTransposeOps(Registry& registry) {
+OAR_REGISTER(registry) {
   registry.Op<Transpose>("transpose").Kernel<RearrangeKernel>(kAllPlaces);
   registry.Op<Transpose>("transpose2").Kernel<RearrangeKernel>(kAllPlaces);
   registry.Op<ChannelShuffle>("channel_shuffle").Kernel<RearrangeKernel>(kAllPlaces);
@@ -183,6 +190,12 @@ void RegisterTransposeOps(Registry& registry) {
   registry.Op<SpaceToDepth>("space_to_depth").Kernel<RearrangeKernel>(kAllPlaces);
   registry.Op<Flip>("flip").Kernel<RearrangeKernel>(kAllPlaces);
   registry.Op<Flip>("reverse").Kernel<RearrangeKernel>(kAllPlaces);
+
+  registry.AddPaddle3Rows({
+      {"transpose", "*2", "X", "Out", "perm>axis"},
+      {"flip pixel_shuffle pixel_unshuffle channel_shuffle shuffle_channel", "*"},
+      {"reverse", "*", "X @axis"},
+  });
 }
 
 }  // namespace oar

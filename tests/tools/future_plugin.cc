@@ -5,5 +5,7 @@
 
 #undef OAR_VERSION_MAJOR
 #define OAR_VERSION_MAJOR 99
+#undef OAR_ABI_VERSION
+#define OAR_ABI_VERSION 99
 
 OAR_PLUGIN(registry [[maybe_unused]]) { std::abort(); }

@@ -1,1 +1,1 @@
-oar_sources(op_table.cc program.cc program_writer.cc special_ops.cc translator.cc values.cc)
+oar_sources(rules.cc program.cc program_writer.cc structural_ops.cc translator.cc values.cc)

@@ -2,28 +2,25 @@
 
 #include "framework/core/op_info.h"
 #include "framework/formats/text.h"
-#include "operators/built_in.h"
 
-namespace oar {
-namespace pir {
+namespace oar::pir {
 namespace {
 
 // A real program spends less than a tenth of its size.
 constexpr size_t kBudgetPerByte = 2;
 
-void FindOverwritten(const Block& block, std::set<ValueId>& ids) {
+void FindOverwritten(const Block& block, const Rules& rules, std::set<ValueId>& ids) {
   for (const Op& op : block.ops) {
-    const Rule* rule = FindRule(op.name);
-    if (rule != nullptr && rule->overwritten && *rule->overwritten < op.operands.size()) {
-      ids.insert(op.operands[*rule->overwritten]);
-    }
-    for (const Block& region : op.regions) FindOverwritten(region, ids);
+    const auto rule = rules.find(op.name);
+    const auto position = rule != rules.end() ? rule->second.overwritten : std::nullopt;
+    if (position && *position < op.operands.size()) ids.insert(op.operands[*position]);
+    for (const Block& region : op.regions) FindOverwritten(region, rules, ids);
   }
 }
 
-std::set<ValueId> Overwritten(const Block& top) {
+std::set<ValueId> Overwritten(const Block& top, const Rules& rules) {
   std::set<ValueId> ids;
-  FindOverwritten(top, ids);
+  FindOverwritten(top, rules, ids);
   return ids;
 }
 
@@ -37,6 +34,7 @@ void Rename(Map& map, const std::string& from, std::string_view to) {
 
 void Edit(std::string_view edit, LegacyOp& op) {
   const size_t sign = edit.find_first_of("->=");
+  OAR_ENFORCE(sign != std::string_view::npos, "its row has the edit '", edit, "', which is none");
   const std::string before(edit.substr(0, sign));
   const std::string after(edit.substr(sign + 1));
   if (edit[sign] == '-') {
@@ -67,9 +65,40 @@ void ExpectCount(size_t count, size_t wanted, std::string_view what) {
   OAR_ENFORCE(count == wanted, "it must have ", wanted, ' ', what, "(s), not ", count);
 }
 
+void ExpectArity(const Op& op, size_t operands, size_t results) {
+  ExpectCount(op.operands.size(), operands, "operand");
+  ExpectCount(op.results.size(), results, "result");
+}
+
+const Attribute& AttrOf(const Op& op, std::string_view name) {
+  const auto found = op.attrs.find(name);
+  OAR_ENFORCE(found != op.attrs.end(), "the attribute '", name, "' is missing");
+  return found->second;
+}
+
+const std::string& StringAttr(const Op& op, std::string_view name) {
+  const Attribute& attr = AttrOf(op, name);
+  OAR_ENFORCE(attr.strings.size() == 1, "the attribute '", name, "' must be a string");
+  return attr.strings[0];
+}
+
+Number NumberAttr(const Op& op, std::string_view name) {
+  const Attribute& attr = AttrOf(op, name);
+  OAR_ENFORCE(attr.numbers.size() == 1, "the attribute '", name, "' must be a number");
+  return attr.numbers[0];
+}
+
+void AddTranslation(Registry& registry, const char* name,
+                    void (*translate)(Translator&, const Op&)) {
+  registry.contents().paddle3_translations[name] = translate;
+}
+
 Translator::Translator(const Block& top, size_t budget, const Registry& registry,
                        proto::ProgramDesc& program)
-    : registry_(registry), writer_(program), values_(writer_, Overwritten(top), budget) {}
+    : registry_(registry),
+      rules_(RulesOf(registry.contents().paddle3_rows)),
+      writer_(program),
+      values_(writer_, Overwritten(top, rules_), budget) {}
 
 void Translator::Translate(std::span<const Op> ops) {
   for (size_t i = 0; i < ops.size(); ++i) {
@@ -82,12 +111,19 @@ void Translator::Translate(std::span<const Op> ops) {
 }
 
 void Translator::Translate(const Op& op) {
-  if (const Special special = FindSpecial(op.name)) return (this->*special)(op);
-  if (const Rule* rule = FindRule(op.name)) return ByRule(op, *rule);
-  ByPosition(op);
+  if (const Structural structural = FindStructural(op.name)) return (this->*structural)(op);
+  const RegistryContents& known = registry_.contents();
+  // A caller's op that has Paddle 3's own name comes before whatever oar has gained for that name.
+  if (known.Find(op.name) != nullptr) return ByPosition(op);
+  const auto translation = known.paddle3_translations.find(op.name);
+  if (translation != known.paddle3_translations.end()) return translation->second(*this, op);
+  ByRow(op);
 }
 
-void Translator::ByRule(const Op& op, const Rule& rule) {
+void Translator::ByRow(const Op& op) {
+  const auto found = rules_.find(op.name);
+  if (found == rules_.end()) return ByPosition(op);
+  const Rule& rule = found->second;
   size_t wanted = rule.operands.size();
   const size_t needed = std::max(op.operands.size(), rule.overwritten ? *rule.overwritten + 1 : 0);
   while (wanted > needed && MayBeMissing(rule.operands[wanted - 1], op)) --wanted;
@@ -159,14 +195,9 @@ void Translator::Assign(Value& from, Value& to) {
   Append({"assign", {{"X", {values_.Variable(from)}}}, {{"Out", {values_.Variable(to)}}}});
 }
 
-}  // namespace pir
-
-void RegisterPirTranslator(Registry& registry) {
-  registry.contents().translate_pir = [](std::string_view json, const Registry& ops,
-                                         proto::ProgramDesc& program) {
-    const pir::Block top = pir::ReadProgram(json);
-    pir::Translator(top, json.size() * pir::kBudgetPerByte, ops, program).Translate(top.ops);
-  };
+void Translate(std::string_view json, const Registry& registry, proto::ProgramDesc& program) {
+  const Block top = ReadProgram(json);
+  Translator(top, json.size() * kBudgetPerByte, registry, program).Translate(top.ops);
 }
 
-}  // namespace oar
+}  // namespace oar::pir

@@ -1,16 +1,16 @@
-// Turns a Paddle 3 program into one of legacy ops.
+// Turns a Paddle 3 program into one of legacy ops. What each op becomes is its family's business:
+// a Paddle3Row, or else a function that AddTranslation registers.
 #pragma once
 
 #include <span>
 
-#include "framework/formats/pir/op_table.h"
+#include "framework/formats/pir/rules.h"
 #include "framework/formats/pir/values.h"
 
-namespace oar {
-class Registry;
-}
-
 namespace oar::pir {
+
+// Fills an empty `program` from the text of a Paddle 3 one.
+void Translate(std::string_view json, const Registry& registry, proto::ProgramDesc& program);
 
 class Translator {
  public:
@@ -20,45 +20,52 @@ class Translator {
 
   void Translate(std::span<const Op> ops);
 
- private:
-  void Translate(const Op& op);
-  void ByRule(const Op& op, const Rule& rule);
-  void AddOperand(ValueId id, std::string_view word, LegacyOp& legacy);
+  // The rest is for translations.
+  Values& values() { return values_; }
+  Value& Operand(const Op& op, size_t position) { return values_.Find(op.operands[position]); }
+
+  // Appends what the op's row says.
+  void ByRow(const Op& op);
+  // Appends an op of the same name, with its operands and results in the order of the slots.
   void ByPosition(const Op& op);
-
-  // special_ops.cc: the ops that no rule can describe.
-  using Special = void (Translator::*)(const Op&);
-  static Special FindSpecial(std::string_view name);
-  void Source(const Op& op);
-  void Fetch(const Op& op);
-  void Full(const Op& op);
-  void FullIntArray(const Op& op);
-  void Combine(const Op& op);
-  void Split(const Op& op);
-  void Slice(const Op& op);
-  void ArrayPop(const Op& op);
-  void Linear(const Op& op);
-  void Variance(const Op& op);
-  void If(const Op& op);
-  void While(const Op& op);
-  // Makes a sub-block that ends by giving what it yields to `targets`, and returns its number.
-  int Region(const Block& region, std::span<Value* const> arguments,
-             std::span<Value* const> targets);
-
   void Append(const LegacyOp& op) { writer_.Append(values_.block(), op); }
   // Appends an op from X, and perhaps Y, to a new temporary Out that is declared as `type`.
   Value& Apply(const char* legacy, std::initializer_list<Value*> inputs, const Type& type,
                Attributes attrs = {});
   void Assign(Value& from, Value& to);
-  Value& Operand(const Op& op, size_t position) { return values_.Find(op.operands[position]); }
+  // Makes a sub-block that ends by giving what it yields to `targets`, and returns its number.
+  int Region(const Block& region, std::span<Value* const> arguments,
+             std::span<Value* const> targets);
+
+ private:
+  void Translate(const Op& op);
+  void AddOperand(ValueId id, std::string_view word, LegacyOp& legacy);
+
+  // In structural_ops.cc.
+  using Structural = void (Translator::*)(const Op&);
+  static Structural FindStructural(std::string_view name);
+  void Source(const Op& op);
+  void Fetch(const Op& op);
+  void Combine(const Op& op);
+  void Split(const Op& op);
+  void Slice(const Op& op);
 
   const Registry& registry_;
+  Rules rules_;
   ProgramWriter writer_;
   Values values_;
   int feeds_ = 0;
 };
 
-// Throws unless an op has `wanted` of `what`, such as its operands.
+// `name` is a literal, as in "pd_op.while".
+void AddTranslation(Registry& registry, const char* name,
+                    void (*translate)(Translator&, const Op&));
+
+// These throw for an op that is not as expected.
 void ExpectCount(size_t count, size_t wanted, std::string_view what);
+void ExpectArity(const Op& op, size_t operands, size_t results);
+const Attribute& AttrOf(const Op& op, std::string_view name);
+const std::string& StringAttr(const Op& op, std::string_view name);
+Number NumberAttr(const Op& op, std::string_view name);
 
 }  // namespace oar::pir

@@ -9,6 +9,7 @@
 #include "oar/place.h"
 #include "oar/scope.h"
 #include "oar/tensor.h"
+#include "oar/variable_info.h"
 
 namespace oar {
 
@@ -34,23 +35,19 @@ struct ModelOptions {
   bool keep_weights = false;
   // Default: Registry::BuiltIn(). Used only during the call.
   const Registry* registry = nullptr;
-};
-
-// An input as the program declares it, or a result as far as it is known before a run.
-struct VariableInfo {
-  std::string name;
-  DataType dtype = DataType::kUndefined;
-  Dims dims;
-  int lod_level = 0;
-  bool dims_bind = false;  // Whether a feed must have the dims that are not kUnknown.
-  bool needed = true;  // False for an input that no result depends on; a feed for it is ignored.
+  // Lets a feed's dims differ from the declared ones, as Paddle Inference does. Its rank may not.
+  bool any_feed_dims = false;
+  // Runs the forward part of a training program, as Paddle's clone(for_test=True) does: the ops of
+  // the backward pass and of the optimiser are left out, and is_test is set.
+  bool for_test = false;
 };
 
 struct CheckReport {
-  std::vector<std::string> problems;  // Empty if the model can run.
+  // What is wrong anywhere in the program. A model may still load, if no result needs those ops.
+  std::vector<std::string> problems;
   std::vector<std::string> missing_ops;
-  std::vector<std::string>
-      host_ops;  // Types that a GPU run leaves to the CPU for want of a kernel.
+  // Types that a GPU run leaves to the CPU for want of a kernel.
+  std::vector<std::string> host_ops;
 };
 
 // Immutable, and so thread-safe. Copies and sessions share the weights and keep them alive.

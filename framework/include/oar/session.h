@@ -11,41 +11,18 @@
 #include <vector>
 
 #include "oar/model.h"
+#include "oar/run_options.h"
 
 namespace oar {
-
-struct NamedTensor {
-  std::string name;
-  Tensor tensor;
-};
-
-// A step that has just run. Valid during the observer's call.
-struct StepEvent {
-  std::string_view type;  // An op of the program, or an "oar." one that passes made of several.
-  int block;              // With `op_index`, the last op of the program that it stands for.
-  int op_index;
-  Place place;
-  std::chrono::steady_clock::time_point start;
-  std::chrono::steady_clock::time_point end;
-  bool has_sub_block;  // Its time then includes that of steps already reported.
-  // Host copies of the step's outputs, named after their variables.
-  std::function<std::vector<NamedTensor>()> outputs;
-};
 
 struct SessionOptions {
   int threads = 0;  // 0 is the CPUs that the process may use.
   Scope scope;      // By default a new one.
 };
 
-struct RunOptions {
-  // Past it, the run throws kCancelled before its next step. Zero is no limit.
-  std::chrono::duration<double> timeout{0};
-  // Called after each step. A GPU is then waited for at every step.
-  std::function<void(const StepEvent&)> observer;
-};
-
 // The working memory and threads of one caller. Use it from one thread at a time; for parallel
-// requests, give each thread its own session on the same model.
+// requests, give each thread its own session on the same model. The child of a fork() may go on
+// using an idle session, on the CPU.
 class OAR_API Session {
  public:
   explicit Session(const Model& model, const SessionOptions& options = {});
@@ -70,6 +47,10 @@ class OAR_API Session {
 
   // From any thread: makes the run in progress, if there is one, throw kCancelled.
   void Cancel();
+
+  // Gives back the memory that runs have grown, and with it the last results. A session also does
+  // so by itself, once 200 runs in a row have needed less than a quarter of it.
+  void ReleaseMemory();
 
   // For people: the steps, kernels, places and memory, with the shapes of the last run if any.
   std::string DescribePlan() const;

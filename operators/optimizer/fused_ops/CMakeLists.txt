@@ -1,7 +1,9 @@
-oar_sources(
+oar_ops(
   channel_ops.cc
   convolution.cc
-  family.cc
   layout.cc
   matmul.cc
   sampling.cc)
+
+oar_sources(
+  family.cc)

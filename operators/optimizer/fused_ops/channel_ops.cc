@@ -156,7 +156,7 @@ struct GatherChannelsKernel {
 
 }  // namespace
 
-void RegisterChannelOps(Registry& registry) {
+OAR_REGISTER(registry) {
   registry.Op<MapChannels>("oar.map_channels").Kernels<MapChannelsKernel>(kCpu, kFloat32);
   registry.Op<Combine>("oar.combine").Kernels<CombineKernel>(kCpu, kFloat32);
   registry.Op<GatherChannels>("oar.gather_channels").Kernels<GatherChannelsKernel>(kCpu, kFloat32);

@@ -88,7 +88,7 @@ struct TransposedConvKernel {
 
 }  // namespace
 
-void RegisterConvolutionOps(Registry& registry) {
+OAR_REGISTER(registry) {
   registry.Op<Conv>("oar.conv2d").Kernels<ConvKernel>(kCpu, kFloat32);
   registry.Op<TransposedConv>("oar.conv2d_transpose").Kernels<TransposedConvKernel>(kCpu, kFloat32);
 }

@@ -1,6 +1,5 @@
 #include "operators/optimizer/fused_ops/family.h"
 
-#include "operators/built_in.h"
 #include "operators/kernels/common/broadcast.h"
 
 namespace oar::fused {
@@ -63,15 +62,3 @@ void Epilogue::SetAttrs(const cpu::Activation& activation, Attributes& attrs) {
 }
 
 }  // namespace oar::fused
-
-namespace oar {
-
-void RegisterFusedOps(Registry& registry) {
-  fused::RegisterChannelOps(registry);
-  fused::RegisterConvolutionOps(registry);
-  fused::RegisterLayoutOps(registry);
-  fused::RegisterProductOps(registry);
-  fused::RegisterSamplingOps(registry);
-}
-
-}  // namespace oar

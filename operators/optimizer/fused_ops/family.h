@@ -71,10 +71,4 @@ struct Fused : Plain {
   }
 };
 
-void RegisterChannelOps(Registry& registry);
-void RegisterConvolutionOps(Registry& registry);
-void RegisterLayoutOps(Registry& registry);
-void RegisterProductOps(Registry& registry);
-void RegisterSamplingOps(Registry& registry);
-
 }  // namespace oar::fused

@@ -59,7 +59,7 @@ struct RelabelKernel {
 
 }  // namespace
 
-void RegisterLayoutOps(Registry& registry) {
+OAR_REGISTER(registry) {
   registry.Op<Reorder<true>>("oar.to_nhwc").Kernels<ReorderKernel>(kCpu, kFloat32);
   registry.Op<Reorder<false>>("oar.to_nchw").Kernels<ReorderKernel>(kCpu, kFloat32);
   registry.Op<Relabel>("oar.relabel").Kernel<RelabelKernel>(kCpu);

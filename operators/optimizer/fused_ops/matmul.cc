@@ -33,7 +33,7 @@ struct ProductKernel {
 
 }  // namespace
 
-void RegisterProductOps(Registry& registry) {
+OAR_REGISTER(registry) {
   registry.Op<Fused<Mul>>("oar.mul").Kernels<ProductKernel>(kCpu, kFloat32);
   registry.Op<Fused<MatMulV2>>("oar.matmul").Kernels<ProductKernel>(kCpu, kFloat32);
 }

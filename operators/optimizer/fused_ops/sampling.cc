@@ -110,7 +110,7 @@ struct ResizeKernel {
 
 }  // namespace
 
-void RegisterSamplingOps(Registry& registry) {
+OAR_REGISTER(registry) {
   registry.Op<Pool2D>("oar.pool2d").Kernels<PoolKernel>(kCpu, kFloat32);
   registry.Op<Resize<false>>("oar.resize").Kernels<ResizeKernel>(kCpu, kFloat32);
   registry.Op<Resize<true>>("oar.resize_v2").Kernels<ResizeKernel>(kCpu, kFloat32);

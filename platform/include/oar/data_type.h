@@ -65,12 +65,21 @@ struct Half {
     return static_cast<uint16_t>(sign | (rounded < kInfinity ? rounded : kInfinity));
   }
 
+  // No step has a subnormal float, which the processor may have been told to flush.
   OAR_HOST_DEVICE static float Widen(uint32_t narrow) {
-    uint32_t wide = (narrow & 0x8000) << 16 | (narrow & 0x7FFF) << (23 - kFractionBits);
-    if ((narrow & kInfinity) == kInfinity) wide |= 0x7F800000;
+    uint32_t wide = (narrow & 0x7FFF) << (23 - kFractionBits);
     float value = 0;
+    if ((narrow & kInfinity) == kInfinity) {
+      wide |= 0x7F800000;
+    } else if (kExponentBits == 8 || (narrow & kInfinity) != 0) {
+      wide += (127 - kBias) << 23;
+    } else {
+      value = static_cast<float>(narrow & 0x7FFF) * 0x1p-24F;
+      memcpy(&wide, &value, sizeof wide);
+    }
+    wide |= (narrow & 0x8000) << 16;
     memcpy(&value, &wide, sizeof value);
-    return kExponentBits == 8 ? value : value * 0x1p112F;  // 127 - 15: the biases' difference.
+    return value;
   }
 };
 using Float16 = Half<5>;

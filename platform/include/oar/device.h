@@ -23,6 +23,7 @@ struct IndexCheck {
     const char* what;  // Null until a check fails.
     int64_t index;
     int64_t limit;
+    bool has_index;  // If not, `what` is the whole message.
   };
 
   Fault* fault;
@@ -31,17 +32,25 @@ struct IndexCheck {
   // Whether 0 <= index < limit. If not, the functor must leave that element alone.
   OAR_HOST_DEVICE bool operator()(int64_t index, int64_t limit) const {
     if (index >= 0 && index < limit) return true;
+    Record(index, limit, true);
+    return false;
+  }
+  // Records a fault that is not about an index, such as a division by zero.
+  OAR_HOST_DEVICE void Fail() const { Record(0, 0, false); }
+
+ private:
+  OAR_HOST_DEVICE void Record(int64_t index, int64_t limit, bool has_index) const {
 #ifdef __CUDA_ARCH__
     if (atomicCAS(reinterpret_cast<unsigned long long*>(&fault->what), 0,
                   reinterpret_cast<unsigned long long>(what)) != 0) {
-      return false;
+      return;
     }
 #else
-    if (__atomic_exchange_n(&fault->what, what, __ATOMIC_RELAXED) != nullptr) return false;
+    if (__atomic_exchange_n(&fault->what, what, __ATOMIC_RELAXED) != nullptr) return;
 #endif
     fault->index = index;
     fault->limit = limit;
-    return false;
+    fault->has_index = has_index;
   }
 };
 
@@ -86,6 +95,7 @@ class OAR_API Device {
 
  private:
   friend class Scratch;
+  friend class Workspace;
   [[noreturn]] void ThrowFault();
 
   Place place_;
@@ -126,6 +136,7 @@ class OAR_API Scratch {
   size_t mark_;
 };
 
+class Interruption;
 class ThreadPool;
 
 class OAR_API CpuDevice final : public Device {
@@ -151,12 +162,14 @@ class OAR_API CpuDevice final : public Device {
   }
 
   // Calls `body(begin, end, thread)` on ranges that together cover 0 to `count`. `thread` is below
-  // threads(), and no two running bodies have the same one. The body must not throw.
+  // threads(), and no two running bodies have the same one. The body must not throw. If
+  // the run is cancelled meanwhile, this throws with some ranges left out.
   template <class Body>
   void ParallelFor(int64_t count, int64_t cost, const Body& body) {
     if (count <= 0) return;
-    if (threads_ == 1 ||
-        static_cast<double>(count) * static_cast<double>(cost) < 2 * kWorkPerTask) {
+    const double work = static_cast<double>(count) * static_cast<double>(cost);
+    unchecked_work_ += work;
+    if ((threads_ == 1 || work < 2 * kWorkPerTask) && unchecked_work_ < kWorkPerCheck) {
       body(int64_t{0}, count, 0);
     } else {
       Distribute(count, cost, &body, [](const void* self, int64_t begin, int64_t end, int thread) {
@@ -172,6 +185,10 @@ class OAR_API CpuDevice final : public Device {
   void Synchronize() override {}
 
  private:
+  friend class Workspace;
+  // Work that takes some milliseconds, after which a run looks whether it should stop.
+  static constexpr double kWorkPerCheck = 1 << 23;
+
   using RangeFunction = void (*)(const void* body, int64_t begin, int64_t end, int thread);
 
   void FillPattern(void* to, size_t bytes, const Pattern& pattern) override;
@@ -180,6 +197,8 @@ class OAR_API CpuDevice final : public Device {
   int threads_;
   std::unique_ptr<ThreadPool> pool_;  // Started by the first loop that is worth sharing.
   IndexCheck::Fault own_fault_{};
+  Interruption* interruption_ = nullptr;  // The session's.
+  double unchecked_work_ = 0;
 };
 
 }  // namespace oar

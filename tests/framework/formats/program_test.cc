@@ -83,13 +83,7 @@ TEST(Program, TextMayBeSavedAsEditorsSaveIt) {
 }
 
 TEST(Program, JsonGoesToTheTranslator) {
-  Registry registry;
-  EXPECT_THAT(ERROR_OF(Read("{}", registry)), HasSubstr("no translator"));
-  registry.contents().translate_pir = [](std::string_view json, const Registry& /*registry*/,
-                                         proto::ProgramDesc& program) {
-    program.add_blocks()->add_ops()->set_type(std::string(json));
-  };
-  EXPECT_EQ(Read(Utf16(u"\n{}"), registry).blocks(0).ops(0).type(), "\n{}");
+  EXPECT_THAT(ERROR_OF(Read(Utf16(u"\n{}"))), HasSubstr("Paddle 3"));
 }
 
 TEST(Program, WhatIsNoProgramIsNamedAndNothingIsPrinted) {

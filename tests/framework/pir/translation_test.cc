@@ -2,8 +2,8 @@
 #include <gtest/gtest.h>
 
 #include "framework/core/op_info.h"
-#include "framework/formats/pir/op_table.h"
 #include "framework/formats/pir/program.h"
+#include "framework/formats/pir/translator.h"
 #include "proto/oar_framework.pb.h"
 #include "tests/framework/pir/pir_text.h"
 
@@ -17,7 +17,7 @@ using ::testing::ThrowsMessage;
 
 proto::ProgramDesc Translate(const std::string& json) {
   proto::ProgramDesc program;
-  Registry::BuiltIn().contents().translate_pir(json, Registry::BuiltIn(), program);
+  pir::Translate(json, Registry::BuiltIn(), program);
   return program;
 }
 
@@ -39,7 +39,7 @@ Texts NamesOf(const std::vector<Schema>& schemas, Texts ignored) {
 }
 
 TEST(PirTable, NamesOnlyOpsSlotsAndAttributesThatExist) {
-  for (const auto& [name, rule] : pir::AllRules()) {
+  for (const auto& [name, rule] : pir::RulesOf(Registry::BuiltIn().contents().paddle3_rows)) {
     SCOPED_TRACE(name);
     const OpInfo* info = Registry::BuiltIn().contents().Find(rule.legacy);
     EXPECT_NE(info, nullptr) << rule.legacy;

@@ -17,7 +17,12 @@ class OAR_API Number {
  public:
   Number() = default;
   template <class T, class = std::enable_if_t<std::is_arithmetic_v<T>>>
-  Number(T value) : real_(value), is_integer_(std::is_integral_v<T>) {}  // NOLINT: implicit
+  Number(T value)  // NOLINT: implicit
+      : real_(static_cast<double>(value)), is_integer_(std::is_integral_v<T>) {
+    if constexpr (std::is_integral_v<T> && sizeof(T) == sizeof(uint64_t)) {
+      if (real_ >= 0x1p53 || real_ <= -0x1p53) KeepRest(static_cast<uint64_t>(value));
+    }
+  }
   explicit Number(Complex128 value) : real_(value.real), imag_(value.imag), is_integer_(false) {}
 
   // Reads integer text exactly; else a float, inf, nan, True or False. Anything else throws.
@@ -36,12 +41,15 @@ class OAR_API Number {
 
   bool is_integer() const { return is_integer_; }  // By its type, not its value.
   bool operator==(const Number& other) const {
-    return real_ == other.real_ && imag_ == other.imag_;
+    return real_ == other.real_ && rest_ == other.rest_ && imag_ == other.imag_;
   }
 
  private:
-  long double real_ = 0;  // Wide enough for every 64-bit integer.
+  void KeepRest(uint64_t bits);
+
+  double real_ = 0;
   double imag_ = 0;
+  int32_t rest_ = 0;  // What a large integer exceeds `real_` by.
   bool is_integer_ = true;
 };
 

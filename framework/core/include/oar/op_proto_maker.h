@@ -122,6 +122,7 @@ class OAR_API OpProtoMaker {
   void Impure();
 
  private:
+  friend void AddTrait(OpProtoMaker& maker, const void* tag, const void* member);
   AttrMaker AddChoice(void* member, Text name, Text comment, Names choices);
 
   OpSchema& schema_;

@@ -20,7 +20,8 @@ class TensorArray;
 
 namespace internal {
 
-// What a variable holds at one point of a program.
+// What an op sees of a variable at one point of a program. Before a run it is a part of the graph's
+// Var, and in a run of the session's RunValue.
 struct OAR_API Value {
   void* data = nullptr;
   int64_t numel = kUnknown;
@@ -29,11 +30,9 @@ struct OAR_API Value {
   bool is_constant = false;
   bool is_persistable = false;
   bool is_array = false;
+  bool in_run = false;       // Whether this is a RunValue.
   bool released = false;     // By the kernel that is packing it.
-  uint64_t version = 0;      // Grows whenever the dtype, dims or LoD may have changed.
   const LoD* lod = nullptr;  // None, `own_lod`, or that of the value it is shared from.
-  Buffer* buffer = nullptr;  // Where it grows, if it is not in the arena.
-  TensorArray* array = nullptr;
   std::string_view name;
   Dims dims;
   LoD own_lod;

@@ -130,6 +130,21 @@ class KernelAdder {
   OpInfo& op_;
 };
 
+// How Paddle 3's ops become one of the registry's. The items of each list are parted by spaces:
+//   {"mean max min", "reduce_*", "X @axis", "Out", "axis>dim keepdim>keep_dim"}
+// A row also serves each name with a trailing _, the form that overwrites its first operand.
+struct Paddle3Row {
+  std::string names;  // In the pd_op dialect, unless they name another, as in "custom_op.gap".
+  std::string type;   // A * stands for the name.
+  // In order: an input slot, "@name" for an operand that stands for an attribute, or "-" for one
+  // that cannot change a result. A leading & marks the one that the first result overwrites.
+  std::string operands = "X";
+  // In order: an output slot, or "-". Any further results serve training alone.
+  std::string results = "Out";
+  // To the attributes: "old>new" renames one, "-name" drops one, and "name=1" adds one.
+  std::string edits = {};
+};
+
 // The operators that a model is loaded against. Change one from one thread at a time; once it is
 // no longer changed, any number may use it. A model keeps what it needs, so may outlive it.
 class OAR_API Registry {
@@ -142,7 +157,8 @@ class OAR_API Registry {
   // The operators that this build has. Copy it to add more.
   static const Registry& BuiltIn();
 
-  // Throws if `type` is taken.
+  // Throws if `type` is registered already. But an op that oar gained after version 0.1 gives way
+  // to the caller's, so that a new release never takes a name from a plug-in or a host.
   template <class T>
   KernelAdder<T> Op(std::string_view type) {
     internal::OpFunctions functions{
@@ -157,8 +173,11 @@ class OAR_API Registry {
     return KernelAdder<T>(Add(type, functions));
   }
 
+  // Of two rows for one name, the later holds.
+  void AddPaddle3Rows(std::initializer_list<Paddle3Row> rows);
+
   // Adds the operators of a shared library that uses OAR_PLUGIN. It then stays loaded. A library
-  // built for another version of oar is refused, and a failure leaves the registry as it was.
+  // built for another OAR_ABI_VERSION is refused, and a failure leaves the registry as it was.
   void LoadPlugin(const std::string& path);
 
   // In alphabetical order.
@@ -178,7 +197,13 @@ class OAR_API Registry {
 
 // Opens a plug-in's entry point:  OAR_PLUGIN(registry) { registry.Op<Gap>("gap")...; }
 // NOLINTBEGIN(bugprone-macro-parentheses)
-#define OAR_PLUGIN(registry)                                                                   \
-  extern "C" OAR_API const int oar_plugin_version[2] = {OAR_VERSION_MAJOR, OAR_VERSION_MINOR}; \
+#define OAR_PLUGIN(registry)                                                                  \
+  extern "C" OAR_API const int oar_plugin_version[3] = {OAR_VERSION_MAJOR, OAR_VERSION_MINOR, \
+                                                        OAR_ABI_VERSION};                     \
   extern "C" OAR_API void oar_plugin_register(::oar::Registry& registry)
+
+#ifdef OAR_REGISTRAR
+// The same for one of oar's own op files. The build names the function, and calls it.
+#define OAR_REGISTER(registry) extern "C" void OAR_REGISTRAR(::oar::Registry& registry)
+#endif
 // NOLINTEND(bugprone-macro-parentheses)

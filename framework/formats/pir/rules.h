@@ -1,22 +1,22 @@
-// How each of Paddle 3's ops is spelt as a legacy one.
+// A registry's Paddle3Rows, taken apart for each of Paddle 3's ops.
 #pragma once
 
 #include <map>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "oar/registry.h"
+
 namespace oar::pir {
 
+// The lists are those of its row, which must outlive it.
 struct Rule {
   std::string legacy;
-  // In order: an input slot, "@name" for an operand that stands for an attribute, or "-".
   std::vector<std::string_view> operands;
-  // In order: an output slot, or "-". Any further results serve training alone.
   std::vector<std::string_view> results;
-  // "old>new" renames an attribute, "-name" drops one that cannot change a result, and "name=1"
-  // adds one. The others keep their names.
   std::vector<std::string_view> edits;
   // The operand that the first result overwrites, if the op works in place.
   std::optional<size_t> overwritten;
@@ -24,9 +24,7 @@ struct Rule {
 
 // By name, as in "pd_op.relu".
 using Rules = std::map<std::string, Rule, std::less<>>;
-const Rules& AllRules();
 
-// Null if there is none.
-const Rule* FindRule(std::string_view name);
+Rules RulesOf(std::span<const Paddle3Row> rows);
 
 }  // namespace oar::pir

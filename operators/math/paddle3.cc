@@ -1,0 +1,36 @@
+// Paddle 3's functions that become several ops.
+#include "framework/formats/pir/translator.h"
+
+namespace oar::pir {
+namespace {
+
+// `correction` is what the count is lessened by, and already says what `unbiased` does.
+void Variance(Translator& translator, const Op& op) {
+  ExpectArity(op, 1, 1);
+  Value& x = translator.Operand(op, 0);
+  const Type& type = op.results[0].type;
+  const Attribute& axes = AttrOf(op, "axis");
+  const auto sum = [&](Value& terms) {
+    return &translator.Apply("reduce_sum", {&terms}, type,
+                             {{"dim", axes}, {"keep_dim", AttrOf(op, "keepdim")}});
+  };
+  Value& mean = translator.Apply("reduce_mean", {&x}, *x.type, {{"dim", axes}, {"keep_dim", true}});
+  Value& squares = translator.Apply(
+      "square", {&translator.Apply("elementwise_sub", {&x, &mean}, *x.type)}, *x.type);
+  Value* count = sum(translator.Apply("fill_any_like", {&x}, *x.type, {{"value", 1}}));
+  count = &translator.Apply("scale", {count}, type,
+                            {{"bias", -NumberAttr(op, "correction").as<double>()}});
+  Value& variance = translator.Apply(
+      "elementwise_div", {sum(squares), &translator.Apply("relu", {count}, type)}, type);
+  translator.Assign(op.name == "pd_op.std" ? translator.Apply("sqrt", {&variance}, type) : variance,
+                    translator.values().Define(op.results[0]));
+}
+
+}  // namespace
+
+OAR_REGISTER(registry) {
+  AddTranslation(registry, "pd_op.var", Variance);
+  AddTranslation(registry, "pd_op.std", Variance);
+}
+
+}  // namespace oar::pir

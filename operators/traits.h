@@ -1,0 +1,42 @@
+// What ops of any family may state of themselves, so that no pass keeps a list of op types. An op
+// that only relabels its input says so with OutputMaker::ViewOf.
+#pragma once
+
+#include <optional>
+
+#include "framework/core/traits.h"
+#include "operators/kernels/cpu/activation.h"
+
+namespace oar::trait {
+
+// Each element of Out is the same function of that element of X.
+struct Pointwise {
+  // That function, if the vector kernels have it and it is known before a run.
+  std::optional<cpu::Activation> activation;
+};
+
+// Out combines the elements of X and Y. They broadcast as the attribute `axis` says.
+struct Elementwise {
+  enum Kind { kAdd, kSub, kMul, kDiv, kMax, kMin, kOther };
+  Kind kind = kOther;
+};
+
+// Out reduces X over some axes.
+struct Reduce {
+  enum Kind { kSum, kMean, kMax, kOther };
+  Kind kind = kOther;
+  unsigned axes = 0;  // Bit i stands for axis i.
+};
+
+// Axis i of Out is axis order[i] of X.
+struct Transpose {
+  Dims order;
+};
+
+// Out is the same as X: in its dims, its LoD and its elements.
+struct Copy {};
+
+// Out lists the dims of Input.
+struct Shape {};
+
+}  // namespace oar::trait

@@ -1,0 +1,28 @@
+#include <gtest/gtest.h>
+
+#include "tests/support/lod_rules.h"
+
+namespace oar::testing {
+namespace {
+
+TEST(LoDRules, HoldForEveryOp) {
+  const std::vector<LoDRule> rules{
+      {"X", "sequence_softmax sequence_reverse sequence_conv sequence_enumerate row_conv"},
+      {"Y", "sequence_expand_as"},
+      {"Ids", "lookup_table lookup_table_v2"},
+      {"Input", "lstm gru"},
+      {"Emission", "crf_decoding"},
+      {kNoLoD, "sequence_pad sequence_mask rnn gru_unit lstm_unit viterbi_decode"},
+      {kOwnLoD,
+       "lod_reset sequence_pool sequence_expand sequence_concat sequence_reshape "
+       "sequence_slice sequence_unpad sequence_erase im2sequence ctc_align"},
+  };
+  const Tensor square = RandomTensor({2, 2});
+  const std::vector<LoDExample> examples{
+      {"lstm_unit", {{"X", RandomTensor({2, 8})}, {"C_prev", square}}, {}, "H"},
+  };
+  ExpectLoDRules("sequence", rules, examples);
+}
+
+}  // namespace
+}  // namespace oar::testing
