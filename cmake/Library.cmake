@@ -7,7 +7,7 @@ find_package(Threads REQUIRED)
 find_path(OAR_HIGHWAY_INCLUDE_DIR hwy/highway.h REQUIRED)
 
 set(OAR_PUBLIC_FOLDERS platform/include framework/core/include framework/executor/include
-                       framework/include operators/include)
+                       framework/formats/include framework/include operators/include)
 list(TRANSFORM OAR_PUBLIC_FOLDERS PREPEND ${PROJECT_SOURCE_DIR}/)
 
 add_library(oar_objects OBJECT)

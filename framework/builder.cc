@@ -150,8 +150,9 @@ std::vector<Variable> NameScope::Op(std::string_view name, std::string_view type
   }
   RefuseInternalOp(type);
   const OpInfo* info = graph.registry.contents().Find(type);
+  if (info == nullptr) throw graph.registry.contents().NoSuchOp(type);
   std::vector<std::string_view> wanted(slots.begin(), slots.end());
-  if (wanted.empty() && info != nullptr && !info->schema().outputs.empty()) {
+  if (wanted.empty() && !info->schema().outputs.empty()) {
     wanted.emplace_back(info->schema().outputs[0].name);
   }
   Graph::NamedSlots outs;
@@ -162,7 +163,7 @@ std::vector<Variable> NameScope::Op(std::string_view name, std::string_view type
     AddSlot(slot, var->name, *op.mutable_outputs());
   }
   const auto node =
-      graph.NewNode(type, ins, outs, attrs, {0, program_->block->ops_size(), op.type()});
+      graph.NewNode(*info, ins, outs, attrs, {0, program_->block->ops_size(), op.type()});
   for (const AttrSchema& attr : node->schema().attrs) {
     OAR_ENFORCE(attr.kind != AttrKind::kBlock, "the builder cannot make the sub-block of ", type);
     if (attrs.contains(attr.name)) WriteAttribute(attr, attrs.at(attr.name), *op.add_attrs());

@@ -1,9 +1,12 @@
-#include "framework/executor/compiled_model.h"
+#include "framework/loader.h"
 
+#include <unordered_map>
+
+#include "framework/executor/packing.h"
 #include "framework/graph/graph_builder.h"
 #include "framework/graph/shape_inference.h"
 #include "platform/allocator.h"
-#include "platform/cuda/stream.h"
+#include "platform/float_mode.h"
 #include "platform/log.h"
 
 namespace oar {
@@ -27,6 +30,7 @@ std::set<std::string> RequiredWeights(Graph& graph, const ModelOptions& options)
   return required;
 }
 
+// By their declarations, so that nothing is read in vain.
 void CheckWeightsFit(const Graph& graph, size_t max_memory) {
   double bytes = 0;
   for (const Graph::Persistable& weight : graph.persistables) {
@@ -40,22 +44,6 @@ void CheckWeightsFit(const Graph& graph, size_t max_memory) {
   }
 }
 
-// Returns the weights that did not become constants.
-Weights BindWeights(Weights weights, Graph& graph) {
-  Weights state;
-  std::erase_if(graph.persistables, [&](const Graph::Persistable& persistable) {
-    const auto stored = weights.find(persistable.name);
-    if (stored != weights.end() && persistable.result < 0) {
-      persistable.initial->SetConstant(std::move(stored->second));
-      return true;
-    }
-    if (stored != weights.end()) state.insert(*stored);
-    persistable.initial->guessed = true;
-    return false;
-  });
-  return state;
-}
-
 void RunPasses(Graph& graph, bool optimize) {
   for (const Pass& pass : graph.registry.contents().passes) {
     if (pass.is_optimization && !optimize) continue;
@@ -66,68 +54,6 @@ void RunPasses(Graph& graph, bool optimize) {
     ForEachNode(graph.main, [&nodes](const Node&) { ++nodes; });
     Log(LogLevel::kPlan, "after ", pass.name, ": ", nodes, " ops");
   }
-}
-
-// Null if the dtype is not certain yet, and has no kernel: the run will tell.
-const KernelInfo* KernelFor(const Node& node, PlaceKind place) {
-  const Var* key = node.KernelKey();
-  const DataType dtype = key != nullptr ? key->dtype : DataType::kUndefined;
-  if (key != nullptr && dtype == DataType::kUndefined) return nullptr;
-  if (key != nullptr && key->guessed) return node.info->FindKernel(place, dtype);
-  try {
-    return &node.info->Kernel(place, dtype);
-  } catch (const Error& error) {
-    throw InContext(error, node);
-  }
-}
-
-void UploadConstants(CompiledModel& model, CudaDevice* gpu) {
-  for (Var& var : model.graph.vars) {
-    if (!var.is_constant || var.data == nullptr) continue;
-    const size_t bytes = var.constant.bytes();
-    if (var.place == PlaceKind::kCpu) {
-      model.host_bytes += bytes;
-      continue;
-    }
-    var.uploaded = std::make_shared<Buffer>(gpu->allocator());
-    gpu->Upload(var.uploaded->Reserve(bytes), var.data, bytes);
-    var.data = var.uploaded->data();
-    var.constant = {};
-  }
-}
-
-// A constant is freed as soon as every kernel that reads it has packed it.
-void PackKernels(Graph& graph, CpuDevice& cpu, CudaDevice* gpu) {
-  const Uses uses(graph);
-  std::vector<size_t> releases(graph.vars.size());
-  ForEachNode(graph.main, [&](Node& node) {
-    node.kernel = KernelFor(node, node.place);
-    if (node.kernel == nullptr) return;
-    Log(LogLevel::kPlan, "block ", node.origin.block, ", op ", node.origin.index, ": ", node.type(),
-        " on ", node.place,
-        node.kernel->dtype == DataType::kUndefined ? "" : StrCat(", ", node.kernel->dtype));
-    const auto pack = node.kernel->functions.pack;
-    if (pack != nullptr && !node.inferred) {
-      node.kernel = nullptr;  // Its shapes have not been checked, so each session packs for itself.
-      return;
-    }
-    node.kernel_state = TypeErased(node.kernel->functions.lifecycle);
-    if (pack == nullptr) return;
-    node.ForEachRead([](Var* var, Access) { var->released = false; });
-    try {
-      pack(node.kernel_state.get(), node.op.get(),
-           node.place == PlaceKind::kCpu ? static_cast<Device&>(cpu) : *gpu);
-    } catch (const Error& error) {
-      throw InContext(error, node);
-    }
-    node.ForEachRead([&](Var* var, Access) {
-      if (!std::exchange(var->released, false) || ++releases[var->id] < uses.Readers(var).size())
-        return;
-      var->constant = {};
-      var->uploaded = nullptr;
-      var->data = nullptr;
-    });
-  });
 }
 
 void ListInputsAndOutputs(CompiledModel& model) {
@@ -146,85 +72,139 @@ void AddOnce(std::vector<Item>& items, const Item& item) {
   if (at == items.end() || *at != item) items.insert(at, item);
 }
 
+class Loader {
+ public:
+  // With a report, problems go there and loading goes on.
+  Loader(const StoredModel& source, const ModelOptions& options, CheckReport* report)
+      : source_(source),
+        options_(options),
+        report_(report),
+        model_(std::make_shared<CompiledModel>(RegistryOf(options), options.place)),
+        graph_(model_->graph),
+        memory_(NewHostAllocator(report != nullptr ? 0 : options.max_memory)) {
+    model_->allow_tf32 = options.allow_tf32;
+    model_->max_memory = options.max_memory;
+  }
+
+  // Leaves a graph that has its weights and that is inferred, as the program wrote it.
+  void Read() {
+    Step([&] { gpu_ = model_->OpenGpu(); });
+    Step([&] {
+      BuildGraph(source_.program(), {options_.fetch, options_.any_feed_dims, options_.for_test},
+                 graph_);
+    });
+    if (report_ == nullptr) {
+      Prune();
+      ForEachNode(graph_.main, [](const Node& node) {
+        if (node.problem) throw InContext(*node.problem, node);
+      });
+    }
+    Step([&] { BindWeights(); });
+    ForEachNode(graph_.main, [this](Node& node) { Step([&] { CheckNode(node); }); });
+    if (report_ != nullptr) Step([&] { Prune(); });
+  }
+
+  std::shared_ptr<const CompiledModel> Compile() {
+    const KernelFloatMode mode;
+    RunPasses(graph_, options_.optimize);
+    ForEachNode(graph_.main, Infer);
+    ListInputsAndOutputs(*model_);
+
+    CpuDevice cpu(1, DefaultAllocator::Get());
+    if (gpu_) UploadConstants(graph_, *gpu_);
+    PackKernels(graph_, cpu, gpu_.get());
+    if (gpu_) {
+      gpu_->Synchronize();
+      model_->gpu_bytes = gpu_->allocator()->used();
+    }
+    model_->host_bytes = DefaultAllocator::Get()->used();
+    model_->schedules = ScheduleBlocks(graph_, options_.optimize);
+    return model_;
+  }
+
+ private:
+  template <class Action>
+  void Step(const Action& action) {
+    try {
+      action();
+    } catch (const Error& error) {
+      if (report_ == nullptr) throw;
+      report_->problems.emplace_back(error.what());
+    }
+  }
+
+  void Prune() {
+    graph_.RemoveDeadCode();
+    CheckWeightsFit(graph_, options_.max_memory);
+  }
+
+  // A stored weight that nothing writes becomes a constant. The others live in a Scope.
+  void BindWeights() {
+    constexpr int64_t kMostToCheck = 1024;  // Elements. A longer weight decides no shape.
+    std::unordered_map<std::string_view, Graph::Persistable*> used;
+    for (Graph::Persistable& persistable : graph_.persistables) {
+      used[persistable.name] = &persistable;
+      persistable.initial->guessed = true;
+    }
+    const auto is_wanted = [&](const VariableInfo& stored) {
+      const auto found = used.find(stored.name);
+      if (found != used.end() && found->second->result < 0) {
+        found->second->initial->Declare(stored.dtype, stored.dims);
+        found->second->initial->guessed = false;
+      }
+      if (report_ != nullptr) return found != used.end() && stored.dims.numel() <= kMostToCheck;
+      return found != used.end() || options_.keep_weights;
+    };
+    model_->persistable_names = PersistableNames(source_.program());
+    Weights& weights = model_->stored;
+    weights = source_.ReadWeights(RequiredWeights(graph_, options_), is_wanted);
+    std::erase_if(graph_.persistables, [&](const Graph::Persistable& persistable) {
+      const auto stored = weights.find(persistable.name);
+      if (stored == weights.end() || persistable.result >= 0) return false;
+      persistable.initial->SetConstant(stored->second);
+      if (!options_.keep_weights) weights.erase(stored);
+      return true;
+    });
+  }
+
+  void CheckNode(Node& node) {
+    if (report_ != nullptr && graph_.registry.contents().Find(node.type()) == nullptr) {
+      AddOnce(report_->missing_ops, node.type());
+    }
+    Infer(node);
+    const PlaceKind place = options_.place.kind;
+    const Var* key = node.KernelKey();
+    if (node.info->FindKernel(place, key != nullptr ? key->dtype : DataType::kUndefined)) return;
+    if (report_ == nullptr) return;  // A pass may yet remove it.
+    KernelFor(node, PlaceKind::kCpu);
+    if (place != PlaceKind::kCpu && !node.RunsOnHost()) AddOnce(report_->host_ops, node.type());
+  }
+
+  const StoredModel& source_;
+  const ModelOptions& options_;
+  CheckReport* report_;
+  std::shared_ptr<CompiledModel> model_;
+  Graph& graph_;
+  DefaultAllocator memory_;
+  std::unique_ptr<CudaDevice> gpu_;
+};
+
 }  // namespace
 
 const Registry& RegistryOf(const ModelOptions& options) {
   return options.registry != nullptr ? *options.registry : Registry::BuiltIn();
 }
 
-CompiledModel::CompiledModel(const ModelOptions& options)
-    : graph(RegistryOf(options), options.place),
-      allow_tf32(options.allow_tf32),
-      max_memory(options.max_memory) {}
-
-std::unique_ptr<CudaDevice> CompiledModel::OpenGpu() const {
-  if (graph.place.kind == PlaceKind::kCpu) return nullptr;
-  auto gpu = std::make_unique<CudaDevice>(graph.place.index,
-                                          max_memory > 0 ? max_memory - gpu_bytes : SIZE_MAX);
-  gpu->stream().AllowTf32(allow_tf32);
-  return gpu;
-}
-
 std::shared_ptr<const CompiledModel> Compile(const StoredModel& source,
                                              const ModelOptions& options) {
-  auto model = std::make_shared<CompiledModel>(options);
-  const std::unique_ptr<CudaDevice> gpu = model->OpenGpu();
-  Graph& graph = model->graph;
-  BuildGraph(source.program(), options.fetch, graph);
-  graph.RemoveDeadCode();
-  ForEachNode(graph.main, [](const Node& node) {
-    if (node.problem) throw InContext(*node.problem, node);
-  });
-
-  CheckWeightsFit(graph, options.max_memory);
-  model->persistable_names = PersistableNames(source.program());
-  Weights weights = source.ReadWeights(RequiredWeights(graph, options));
-  if (options.keep_weights) model->stored = weights;
-  model->stored.merge(BindWeights(std::move(weights), graph));
-
-  ForEachNode(graph.main, Infer);
-  RunPasses(graph, options.optimize);
-  ForEachNode(graph.main, Infer);
-  ListInputsAndOutputs(*model);
-
-  CpuDevice cpu(1);
-  UploadConstants(*model, gpu.get());
-  PackKernels(graph, cpu, gpu.get());
-  if (gpu) {
-    gpu->Synchronize();
-    model->gpu_bytes = gpu->allocator()->used();
-  }
-  model->schedules = ScheduleBlocks(graph, options.optimize);
-  return model;
+  Loader loader(source, options, nullptr);
+  loader.Read();
+  return loader.Compile();
 }
 
 CheckReport Diagnose(const StoredModel& source, const ModelOptions& options) {
   CheckReport report;
-  const auto attempt = [&report](const auto& action) {
-    try {
-      action();
-    } catch (const Error& error) {
-      report.problems.emplace_back(error.what());
-    }
-  };
-  CompiledModel model(options);
-  Graph& graph = model.graph;
-  attempt([&] { model.OpenGpu(); });
-  attempt([&] { BuildGraph(source.program(), options.fetch, graph); });
-  attempt([&] { BindWeights(source.ReadWeights(RequiredWeights(graph, options)), graph); });
-  ForEachNode(graph.main, [&](Node& node) {
-    if (graph.registry.contents().Find(node.type()) == nullptr)
-      AddOnce(report.missing_ops, node.type());
-    attempt([&] {
-      Infer(node);
-      const Var* key = node.KernelKey();
-      const DataType dtype = key != nullptr ? key->dtype : DataType::kUndefined;
-      if (node.info->FindKernel(options.place.kind, dtype) != nullptr) return;
-      KernelFor(node, PlaceKind::kCpu);
-      if (options.place.kind != PlaceKind::kCpu && !node.RunsOnHost())
-        AddOnce(report.host_ops, node.type());
-    });
-  });
+  Loader(source, options, &report).Read();
   return report;
 }
 

@@ -1,12 +1,14 @@
 #include "oar/model.h"
 
 #include "framework/catch_bad_alloc.h"
-#include "framework/executor/compiled_model.h"
 #include "framework/formats/files.h"
+#include "framework/loader.h"
+#include "platform/float_mode.h"
 
 namespace oar {
 
 Model Model::Load(const std::string& path, const ModelOptions& options) {
+  const DefaultFloatMode mode;
   return Model(CatchBadAlloc([&] {
     return Compile(StoredModel::Open(path, options.params, RegistryOf(options)), options);
   }));
@@ -14,12 +16,14 @@ Model Model::Load(const std::string& path, const ModelOptions& options) {
 
 Model Model::FromMemory(std::string_view program, std::string_view params,
                         const ModelOptions& options) {
+  const DefaultFloatMode mode;
   return Model(CatchBadAlloc([&] {
     return Compile(StoredModel::FromMemory(program, params, RegistryOf(options)), options);
   }));
 }
 
 CheckReport Model::Check(const std::string& path, const ModelOptions& options) {
+  const DefaultFloatMode mode;
   return CatchBadAlloc([&] {
     return Diagnose(StoredModel::Open(path, options.params, RegistryOf(options)), options);
   });

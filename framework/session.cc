@@ -4,6 +4,8 @@
 #include "framework/core/suggest.h"
 #include "framework/executor/block_runner.h"
 #include "framework/executor/scope_binding.h"
+#include "framework/graph/shape_inference.h"
+#include "platform/allocator.h"
 
 namespace oar {
 namespace {
@@ -27,6 +29,33 @@ bool Overlap(const Tensor& a, const Tensor& b) {
          (!a.lod().empty() && &a.lod() == &b.lod());
 }
 
+// All that runs make grow, so that dropping it gives the memory back.
+struct WorkingMemory {
+  WorkingMemory(const CompiledModel& model, int threads, std::shared_ptr<ScopeContents> contents,
+                Interruption& interruption)
+      : workspace(model, threads, interruption),
+        runner(model, nullptr, workspace),
+        scope(model, std::move(contents), workspace) {
+    for (size_t i = 0; i < model.outputs.size(); ++i) {
+      output_copies.push_back(workspace.NewBuffer(PlaceKind::kCpu));
+    }
+  }
+
+  // Notes the run that has just ended.
+  void Weigh() {
+    largest_run = std::max(largest_run, workspace.written());
+    small_runs = workspace.written() < largest_run / 4 ? small_runs + 1 : 0;
+  }
+  bool IsOversized() const { return small_runs >= 200 && largest_run >= 1 << 20; }
+
+  Workspace workspace;
+  BlockRunner runner;
+  ScopeBinding scope;
+  std::vector<Buffer> output_copies;
+  size_t largest_run = 0;
+  int64_t small_runs = 0;  // In a row.
+};
+
 }  // namespace
 
 class Session::Impl {
@@ -34,29 +63,35 @@ class Session::Impl {
   Impl(const Model& model, const SessionOptions& options)
       : handle_(model),
         model_(model.compiled_.get()),
-        workspace_(*model_, options.threads),
-        runner_(*model_, nullptr, workspace_),
-        scope_(*model_, options.scope.contents_, workspace_),
+        options_(options),
         feeds_(model_->inputs.size()),
         feed_copies_(feeds_.size()),
         outputs_(model_->outputs.size()) {
     for (size_t i = 0; i < feeds_.size(); ++i) input_index_.emplace(model_->inputs[i].name, i);
-    for (size_t i = 0; i < outputs_.size(); ++i)
-      output_copies_.push_back(workspace_.NewBuffer(PlaceKind::kCpu));
+    Prepare();
   }
 
   const std::vector<Tensor>& Run(std::span<const NamedTensor> feeds, const RunOptions& options) {
     has_outputs_ = false;
-    workspace_.BeginRun(options);
+    interruption_.Begin(options.timeout, options.should_stop);
     MatchFeeds(feeds);
+    if (memory_ && memory_->IsOversized()) DropMemory();
+    Prepare();
+    const KernelFloatMode mode;
+    memory_->workspace.BeginRun(options, mode);
     BindFeeds();
-    const std::lock_guard lock(scope_);
-    scope_.Load();
+    const std::lock_guard lock(memory_->scope);
+    memory_->scope.Load();
     RunToTheEnd();
     CollectOutputs();
-    scope_.Commit();
+    memory_->scope.Commit();
     has_outputs_ = true;
     return outputs_;
+  }
+
+  void ReleaseMemory() {
+    DropMemory();
+    std::fill(feed_copies_.begin(), feed_copies_.end(), Tensor());
   }
 
   const Tensor& Output(std::string_view name) const {
@@ -71,10 +106,23 @@ class Session::Impl {
   }
 
   const Model& model() const { return handle_; }
-  void Cancel() { workspace_.Cancel(); }
-  const BlockRunner& runner() const { return runner_; }
+  void Cancel() { interruption_.Cancel(); }
+  const BlockRunner& runner() { return Prepare().runner; }
 
  private:
+  WorkingMemory& Prepare() {
+    if (!memory_)
+      memory_.emplace(*model_, options_.threads, options_.scope.contents_, interruption_);
+    return *memory_;
+  }
+
+  void DropMemory() {
+    has_outputs_ = false;
+    std::fill(outputs_.begin(), outputs_.end(), Tensor());
+    memory_.reset();
+    TrimHeap();
+  }
+
   void MatchFeeds(std::span<const NamedTensor> feeds) {
     std::fill(feeds_.begin(), feeds_.end(), nullptr);
     for (const auto& [name, tensor] : feeds) {
@@ -105,7 +153,7 @@ class Session::Impl {
              ") is missing");
       }
       CheckFeed(input, *feeds_[i]);
-      RunValue& value = workspace_[model_->graph.inputs[i].var];
+      RunValue& value = memory_->workspace[model_->graph.inputs[i].var];
       Workspace::SetShape(value, input.dtype, feeds_[i]->dims(), feeds_[i]->lod());
       value.data = const_cast<void*>(feeds_[i]->raw());
     }
@@ -113,21 +161,40 @@ class Session::Impl {
 
   // Also after an error, no queued work and no fault of a kernel may be left for the next run.
   void RunToTheEnd() {
-    Device& device = workspace_.device(model_->graph.place.kind);
+    Device& device = memory_->workspace.device(model_->graph.place.kind);
     try {
-      runner_.Run();
+      memory_->runner.Run();
     } catch (...) {
+      memory_->Weigh();
       device.Synchronize();
-      throw;
+      RethrowWithFeeds();
     }
+    memory_->Weigh();
     device.Synchronize();
+    interruption_.Check();
+  }
+
+  // A shape that an op refuses mostly goes back to that of a feed.
+  [[noreturn]] void RethrowWithFeeds() {
+    constexpr size_t kShown = 8;
+    try {
+      throw;
+    } catch (const Error& error) {
+      if (error.code() != ErrorCode::kInvalidArgument) throw;
+      std::string text = error.what();
+      for (size_t i = 0; i < std::min(feeds_.size(), kShown); ++i) {
+        if (!model_->inputs[i].needed) continue;
+        text += "\n  feed: " + ValueText(memory_->workspace[model_->graph.inputs[i].var]);
+      }
+      throw Error(error.code(), text);
+    }
   }
 
   // A result is lent where it lies, unless that memory is a GPU's, the caller's or the scope's.
   void CollectOutputs() {
     for (size_t i = 0; i < outputs_.size(); ++i) {
       const Var* var = model_->graph.main.results[i];
-      const In result(&workspace_[var]);
+      const In result(&memory_->workspace[var]);
       if (!result.is_set()) {
         Fail(ErrorCode::kNotFound, "cannot fetch '", var->name, "': no op that writes it has run");
       }
@@ -135,11 +202,11 @@ class Session::Impl {
       const auto is_it = [data](const Tensor* feed) {
         return feed != nullptr && feed->raw() == data;
       };
-      if (var->place != PlaceKind::kCpu || scope_.Holds(data) ||
+      if (var->place != PlaceKind::kCpu || memory_->scope.Holds(data) ||
           std::any_of(feeds_.begin(), feeds_.end(), is_it)) {
-        data = output_copies_[i].Reserve(result.bytes());
-        workspace_.CopyBytes(output_copies_[i].data(), PlaceKind::kCpu, result.raw(), var->place,
-                             result.bytes());
+        data = memory_->output_copies[i].Reserve(result.bytes());
+        memory_->workspace.CopyBytes(memory_->output_copies[i].data(), PlaceKind::kCpu,
+                                     result.raw(), var->place, result.bytes());
       }
       outputs_[i] =
           Tensor::Borrow(result.numel() > 0 ? data : nullptr, result.dtype(), result.dims());
@@ -149,14 +216,13 @@ class Session::Impl {
 
   Model handle_;
   const CompiledModel* model_;
-  Workspace workspace_;
-  BlockRunner runner_;
-  ScopeBinding scope_;
+  SessionOptions options_;
+  Interruption interruption_;
+  std::optional<WorkingMemory> memory_;
   std::map<std::string_view, size_t> input_index_;
   std::vector<const Tensor*> feeds_;
   std::vector<Tensor> feed_copies_;
   std::vector<Tensor> outputs_;
-  std::vector<Buffer> output_copies_;
   bool has_outputs_ = false;
 };
 
@@ -177,6 +243,8 @@ const Tensor& Session::Output(std::string_view name) const { return impl_->Outpu
 const Model& Session::model() const { return impl_->model(); }
 
 void Session::Cancel() { impl_->Cancel(); }
+
+void Session::ReleaseMemory() { impl_->ReleaseMemory(); }
 
 std::string Session::DescribePlan() const {
   std::string text;

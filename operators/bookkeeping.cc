@@ -10,7 +10,6 @@ namespace {
 
 // Choices of library, scheduling and memory, and statistics that quantisation tools record.
 constexpr auto kHarmless = std::to_array<std::string_view>({"cudnn_exhaustive_search",
-                                                            "enable_int8",
                                                             "exhaustive_search",
                                                             "force_fp32_output",
                                                             "in_place",
@@ -37,9 +36,15 @@ constexpr auto kHarmless = std::to_array<std::string_view>({"cudnn_exhaustive_se
                                                             "y_data_format",
                                                             "fuse_alpha",
                                                             "fuse_beta",
-                                                            "fuse_brelu_threshold"});
+                                                            "fuse_brelu_threshold",
+                                                            "out_threshold",
+                                                            "input_threshold",
+                                                            "weight_threshold",
+                                                            "fc_out_threshold",
+                                                            "dequant_scale",
+                                                            "support_int8"});
 constexpr auto kHarmlessPrefixes = std::to_array<std::string_view>({"Scale_", "@"});
-constexpr auto kHarmlessSuffixes = std::to_array<std::string_view>({"_threshold", "dnn_data_type"});
+constexpr auto kHarmlessSuffixes = std::to_array<std::string_view>({"dnn_data_type"});
 
 bool IsOff(const Attribute& value) {
   return std::all_of(value.numbers.begin(), value.numbers.end(),
@@ -48,20 +53,30 @@ bool IsOff(const Attribute& value) {
                      [](const auto& s) { return s.empty(); });
 }
 
+// A range that a quantisation tool recorded for a slot's variable, as in "Out0_threshold".
+bool IsSlotThreshold(std::string_view name) {
+  constexpr std::string_view kSuffix = "_threshold";
+  if (!name.ends_with(kSuffix) || name.size() == kSuffix.size()) return false;
+  const char last = name[name.size() - kSuffix.size() - 1];
+  return name[0] >= 'A' && name[0] <= 'Z' && last >= '0' && last <= '9';
+}
+
 }  // namespace
 
 bool IsBookkeepingAttr(std::string_view name, const Attribute& value) {
   const auto any = [](const auto& list, const auto& test) {
     return std::any_of(list.begin(), list.end(), test);
   };
-  if (any(kHarmless, [name](std::string_view known) { return name == known; }) ||
+  if (IsSlotThreshold(name) ||
+      any(kHarmless, [name](std::string_view known) { return name == known; }) ||
       any(kHarmlessPrefixes,
           [name](std::string_view prefix) { return name.starts_with(prefix); }) ||
       any(kHarmlessSuffixes, [name](std::string_view suffix) { return name.ends_with(suffix); })) {
     return true;
   }
-  // Paddle's own optimiser sets these, when it merges other ops into this one.
-  if (!name.starts_with("fuse_") && !name.starts_with("fused_")) return false;
+  // Paddle's own optimiser sets these, when it merges other ops into this one or rescales weights.
+  if (name != "enable_int8" && !name.starts_with("fuse_") && !name.starts_with("fused_"))
+    return false;
   if (IsOff(value)) return true;
   Fail(ErrorCode::kUnsupported, "the attribute '", name, "' is ", value,
        ", which is not implemented; use the model as it was before Paddle optimised it");

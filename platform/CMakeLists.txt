@@ -5,6 +5,7 @@ oar_sources(
   data_type.cc
   device.cc
   error.cc
+  interruption.cc
   place.cc
   runtime.cc
   thread_pool.cc

@@ -1,5 +1,6 @@
 #include "platform/allocator.h"
 
+#include <malloc.h>
 #include <sys/mman.h>
 
 #include <cmath>
@@ -58,14 +59,11 @@ class HostAllocator final : public Allocator {
   }
 };
 
-const std::shared_ptr<Allocator>& ProcessAllocator() {
-  static const std::shared_ptr<Allocator> kAllocator = NewHostAllocator();
-  return kAllocator;
-}
+thread_local const DefaultAllocator* innermost = nullptr;
 
 }  // namespace
 
-void* Allocator::Allocate(size_t bytes) {
+void Allocator::Count(size_t bytes) {
   size_t used = used_;
   do {
     if (bytes > limit_ || used > limit_ - bytes) {
@@ -74,6 +72,10 @@ void* Allocator::Allocate(size_t bytes) {
            FormatBytes(limit_));
     }
   } while (!used_.compare_exchange_weak(used, used + bytes));
+}
+
+void* Allocator::Allocate(size_t bytes) {
+  Count(bytes);
   if (void* memory = TryAllocate(bytes)) return memory;
   used_ -= bytes;
   Fail(ErrorCode::kOutOfMemory, "out of memory: the system cannot give ", FormatBytes(bytes));
@@ -88,6 +90,22 @@ std::shared_ptr<Allocator> NewHostAllocator(size_t limit, size_t used) {
   return std::make_shared<HostAllocator>(limit > 0 ? limit : UsableMemory(), used);
 }
 
+DefaultAllocator::DefaultAllocator(std::shared_ptr<Allocator> allocator)
+    : allocator_(std::move(allocator)), outer_(std::exchange(innermost, this)) {}
+
+DefaultAllocator::~DefaultAllocator() { innermost = outer_; }
+
+const std::shared_ptr<Allocator>& DefaultAllocator::Get() {
+  static const std::shared_ptr<Allocator> kProcess = NewHostAllocator();
+  return innermost != nullptr ? innermost->allocator_ : kProcess;
+}
+
+void TrimHeap() {
+#ifdef __GLIBC__
+  malloc_trim(0);
+#endif
+}
+
 std::string FormatBytes(size_t bytes) {
   auto amount = static_cast<double>(bytes);
   const char* unit = "bytes";
@@ -99,7 +117,7 @@ std::string FormatBytes(size_t bytes) {
   return StrCat(std::round(amount * 10) / 10, ' ', unit);
 }
 
-Buffer::Buffer() : allocator_(ProcessAllocator()) {}
+Buffer::Buffer() : allocator_(DefaultAllocator::Get()) {}
 
 Buffer::~Buffer() {
   if (data_ != nullptr) allocator_->Free(data_, capacity_);

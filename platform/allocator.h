@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 #include <cstdint>
 #include <memory>
@@ -21,7 +22,12 @@ class Allocator {
   // Throws kOutOfMemory rather than returning null.
   void* Allocate(size_t bytes);
   void Free(void* memory, size_t bytes);
+  // The same, for memory that comes from elsewhere but that the limit should see.
+  void Count(size_t bytes);
+  void Uncount(size_t bytes) { used_ -= bytes; }
+
   size_t used() const { return used_; }
+  size_t spare() const { return limit_ - std::min(limit_, used()); }
 
  private:
   virtual void* TryAllocate(size_t bytes) = 0;
@@ -33,6 +39,26 @@ class Allocator {
 
 // A limit of 0 means the memory that the process may use.
 std::shared_ptr<Allocator> NewHostAllocator(size_t limit = 0, size_t used = 0);
+
+// While it lives, the Buffers and Tensors that this thread makes without naming an allocator draw
+// on this one. That is how a model's limit sees the weights, and all that kernels pack.
+class DefaultAllocator {
+ public:
+  explicit DefaultAllocator(std::shared_ptr<Allocator> allocator);
+  DefaultAllocator(const DefaultAllocator&) = delete;
+  DefaultAllocator& operator=(const DefaultAllocator&) = delete;
+  ~DefaultAllocator();
+
+  // The innermost one, or else the process's.
+  static const std::shared_ptr<Allocator>& Get();
+
+ private:
+  std::shared_ptr<Allocator> allocator_;
+  const DefaultAllocator* outer_;
+};
+
+// Has the C library hand the memory that it keeps for later back to the system.
+void TrimHeap();
 
 // As in "1.5 MiB".
 std::string FormatBytes(size_t bytes);

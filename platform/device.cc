@@ -2,6 +2,7 @@
 
 #include "platform/allocator.h"
 #include "platform/cpu_info.h"
+#include "platform/interruption.h"
 #include "platform/thread_pool.h"
 
 namespace oar {
@@ -46,7 +47,7 @@ CpuDevice::CpuDevice(int threads, std::shared_ptr<Allocator> allocator)
   RecordFaultsIn(&own_fault_);
 }
 
-CpuDevice::~CpuDevice() = default;
+CpuDevice::~CpuDevice() { ThreadPool::AbandonIfInherited(pool_); }
 
 void CpuDevice::Copy(void* to, const void* from, size_t bytes) {
   constexpr size_t kThreadedFrom = 512 << 10;
@@ -64,12 +65,40 @@ void CpuDevice::Copy(void* to, const void* from, size_t bytes) {
 void CpuDevice::Distribute(int64_t count, int64_t cost, const void* body, RangeFunction function) {
   // Several tasks for each thread let a fast one take over from a slow one.
   constexpr int64_t kTasksPerThread = 8;
-  const double worth = static_cast<double>(count) * static_cast<double>(cost) / kWorkPerTask;
-  const int64_t most = std::min(count, threads_ * kTasksPerThread);
-  auto tasks = static_cast<int64_t>(std::min(worth, static_cast<double>(most)));
+  constexpr double kMostTasks = 1 << 20;
+  const double work = static_cast<double>(count) * static_cast<double>(cost);
+  const bool is_shared = threads_ > 1 && work >= 2 * kWorkPerTask;
+  const double to_share =
+      is_shared ? std::min<double>(work / kWorkPerTask, threads_ * kTasksPerThread) : 1;
+  const double to_check = std::min(work / kWorkPerCheck, kMostTasks);
+  auto tasks = std::min(count, static_cast<int64_t>(std::max(to_share, to_check)));
   if (tasks > threads_ && tasks < count) tasks -= tasks % threads_;
-  if (!pool_) pool_ = std::make_unique<ThreadPool>(threads_);
-  pool_->Run(count, tasks, body, function);
+
+  struct Checked {
+    Interruption* interruption;
+    const void* body;
+    RangeFunction function;
+  };
+  const Checked checked{interruption_, body, function};
+  if (interruption_ != nullptr && tasks > 1 && to_check >= 1) {
+    body = &checked;
+    function = [](const void* self, int64_t begin, int64_t end, int thread) {
+      const Checked& loop = *static_cast<const Checked*>(self);
+      if (!loop.interruption->IsDue(thread == 0)) loop.function(loop.body, begin, end, thread);
+    };
+  }
+  if (is_shared) {
+    ThreadPool::AbandonIfInherited(pool_);
+    if (!pool_) pool_ = std::make_unique<ThreadPool>(threads_);
+    pool_->Run(count, tasks, body, function);
+  } else {
+    for (int64_t task = 0; task < tasks; ++task) {
+      function(body, TaskStart(count, tasks, task), TaskStart(count, tasks, task + 1), 0);
+    }
+  }
+  unchecked_work_ = 0;
+  ThrowIfFaulted();
+  if (interruption_ != nullptr) interruption_->Check();
 }
 
 }  // namespace oar

@@ -1,8 +1,11 @@
 #include "platform/thread_pool.h"
 
-#include <algorithm>
+#include <pthread.h>
+
 #include <chrono>
-#include <system_error>
+#include <exception>
+
+#include "platform/float_mode.h"
 
 namespace oar {
 namespace {
@@ -20,21 +23,31 @@ bool SpinUntil(const Done& done) {
       if (done()) return true;
 #ifdef __x86_64__
       __builtin_ia32_pause();
+#elif defined(__aarch64__)
+      asm volatile("yield");
 #endif
     }
   } while (std::chrono::steady_clock::now() < deadline);
   return false;
 }
 
+// How many calls of fork() lie between this process and the one that first asked.
+int Generation() {
+  static int generation = 0;
+  [[maybe_unused]] static const int kStatus =
+      pthread_atfork(nullptr, nullptr, [] { ++generation; });
+  return generation;
+}
+
 }  // namespace
 
-ThreadPool::ThreadPool(int threads) : shares_(threads) {
+ThreadPool::ThreadPool(int threads) : generation_(Generation()), shares_(threads) {
   workers_.reserve(threads);
   try {
     for (int thread = 1; thread < threads; ++thread) {
       workers_.emplace_back([this, thread] { Serve(thread); });
     }
-  } catch (const std::system_error&) {
+  } catch (const std::exception&) {
     // The threads that did start take over the shares of those that did not.
   }
 }
@@ -44,6 +57,10 @@ ThreadPool::~ThreadPool() {
   ++round_;
   round_.notify_all();
   for (std::thread& worker : workers_) worker.join();
+}
+
+void ThreadPool::AbandonIfInherited(std::unique_ptr<ThreadPool>& pool) {
+  if (pool && pool->generation_ != Generation()) static_cast<void>(pool.release());
 }
 
 void ThreadPool::Run(int64_t count, int64_t tasks, const void* body, Function function) {
@@ -66,6 +83,7 @@ void ThreadPool::Run(int64_t count, int64_t tasks, const void* body, Function fu
 }
 
 void ThreadPool::Serve(int thread) {
+  const KernelFloatMode mode;
   for (uint32_t seen = 0; !stopping_;) {
     if (!SpinUntil([&] { return round_ != seen; })) {
       ++sleepers_;
@@ -79,13 +97,11 @@ void ThreadPool::Serve(int thread) {
 
 void ThreadPool::Work(int thread) {
   const auto shares = static_cast<int>(shares_.size());
-  const auto start = [this](int64_t task) {
-    return count_ / tasks_ * task + std::min(task, count_ % tasks_);
-  };
   int64_t done = 0;
   for (int i = 0; i < shares; ++i) {
     for (int64_t task = 0; Claim((thread + i) % shares, i == 0, task); ++done) {
-      function_(body_, start(task), start(task + 1), thread);
+      function_(body_, TaskStart(count_, tasks_, task), TaskStart(count_, tasks_, task + 1),
+                thread);
     }
   }
   if (done > 0) unfinished_.fetch_sub(done, std::memory_order_release);

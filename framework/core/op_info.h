@@ -166,6 +166,8 @@ struct RegistryContents {
   const OpInfo* Find(std::string_view type) const;
   // The same, but oar's own op even where a caller's has taken its type.
   const OpInfo* FindBuiltIn(std::string_view type) const;
+  // For an unknown type: names it, and one that a program may use and that it resembles.
+  Error NoSuchOp(std::string_view type) const;
 };
 
 }  // namespace oar

@@ -4,6 +4,7 @@
 
 #include "framework/core/attr_binder.h"
 #include "framework/core/op_info.h"
+#include "framework/core/suggest.h"
 #include "framework/core/type_erased.h"
 #include "platform/cuda/stream.h"
 
@@ -82,6 +83,15 @@ const OpInfo* RegistryContents::FindBuiltIn(std::string_view type) const {
   return op == nullptr || op->is_built_in() ? op : op->replaced.get();
 }
 
+Error RegistryContents::NoSuchOp(std::string_view type) const {
+  std::vector<std::string> known;
+  for (const auto& [name, op] : ops) {
+    if (!op->is_internal()) known.push_back(name);
+  }
+  return {ErrorCode::kUnsupported,
+          StrCat("there is no operator '", type, "'", Suggest(type, known))};
+}
+
 Registry::Registry() : contents_(std::make_unique<RegistryContents>()) {}
 
 Registry::Registry(const Registry& other)
@@ -100,7 +110,8 @@ OpInfo& Registry::Add(std::string_view type, const internal::OpFunctions& functi
   added->family = contents_->family;
   added->functions = functions;
   std::shared_ptr<OpInfo>& entry = contents_->ops[added->type];
-  OAR_ENFORCE(!entry || (entry->is_built_in() && !entry->is_reserved && !added->is_built_in()),
+  OAR_ENFORCE(!entry || (entry->is_built_in() && !entry->is_reserved && !entry->is_internal() &&
+                         !added->is_built_in()),
               "the operator '", type, "' is already registered");
   added->replaced = std::exchange(entry, added);
   return *added;

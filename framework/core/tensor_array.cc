@@ -1,15 +1,19 @@
 #include "framework/core/run_value.h"
+#include "platform/allocator.h"
 
 namespace oar {
 
 struct TensorArray::Element {
   RunValue value;
   Buffer buffer;
+
+  // With its place in the list, and what the heap adds to it and to a small buffer.
+  static constexpr size_t Cost() { return sizeof(Element) + 3 * Allocator::kAlignment; }
 };
 
 TensorArray::TensorArray(std::shared_ptr<Allocator> allocator) : allocator_(std::move(allocator)) {}
 
-TensorArray::~TensorArray() = default;
+TensorArray::~TensorArray() { allocator_->Uncount(elements_.size() * Element::Cost()); }
 
 bool TensorArray::is_set(int64_t index) const {
   return index >= 0 && index < size_ && elements_[index]->value.is_set;
@@ -28,8 +32,11 @@ Out TensorArray::Emplace(int64_t index, DataType dtype, const Dims& dims) {
               " is outside an array, which holds at most ", kMaxSize, " tensors");
   for (; size_ <= index; ++size_) {
     if (size_ == std::ssize(elements_)) {
-      elements_.push_back(std::make_unique<Element>(Element{
-          RunValue(internal::Value{.name = "an element of the array"}), Buffer(allocator_)}));
+      auto element = std::make_unique<Element>(Element{
+          RunValue(internal::Value{.name = "an element of the array"}), Buffer(allocator_)});
+      if (elements_.size() == elements_.capacity()) elements_.reserve(2 * elements_.size() + 1);
+      allocator_->Count(Element::Cost());
+      elements_.push_back(std::move(element));
     }
     elements_[size_]->value.is_set = false;
   }

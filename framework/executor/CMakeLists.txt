@@ -3,7 +3,9 @@ oar_sources(
   block_report.cc
   block_runner.cc
   carried_variables.cc
+  compiled_model.cc
   cuda_graph_runner.cc
+  packing.cc
   schedule.cc
   scope_binding.cc
   workspace.cc)

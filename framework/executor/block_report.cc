@@ -7,6 +7,20 @@
 namespace oar {
 namespace {
 
+Tensor ToRowMajor(const Tensor& channels_last) {
+  const Dims& dims = channels_last.dims();
+  const int64_t channels = dims[1];
+  const int64_t pixels = dims[2] * dims[3];
+  Tensor images(channels_last.dtype(), dims);
+  const std::span<const float> from = channels_last.span<float>();
+  const std::span<float> to = images.mutable_span<float>();
+  for (int64_t i = 0; i < images.numel(); ++i) {
+    const int64_t plane = i / pixels;
+    to[i] = from[(plane / channels * pixels + i % pixels) * channels + plane % channels];
+  }
+  return images;
+}
+
 std::vector<NamedTensor> CopyOutputs(const Node& node, Workspace& workspace) {
   std::vector<NamedTensor> outputs;
   node.ForEachWrite([&](const Var* var) {
@@ -15,6 +29,7 @@ std::vector<NamedTensor> CopyOutputs(const Node& node, Workspace& workspace) {
     Tensor copy(value.dtype(), value.dims());
     workspace.CopyBytes(copy.mutable_raw(), PlaceKind::kCpu, value.raw(), var->place,
                         value.bytes());
+    if (var->layout == ElementOrder::kChannelsLast) copy = ToRowMajor(copy);
     // An op may pass on a LoD that does not fit its rows, which a Tensor refuses.
     const bool fits =
         !value.lod().empty() && value.rank() > 0 && value.lod()[-1].back() == value.dim(0);
@@ -35,20 +50,18 @@ int LastOpIndex(const Node& node) {
 }  // namespace
 
 void BlockRunner::RunWatched(const KernelCall& call) {
-  workspace_.CheckCancelled();
-  workspace_.CheckDeadline();
-  const auto& observer = workspace_.options().observer;
+  workspace_.interruption().Check();
   const Step& step = steps_[call.step];
-  if (!observer) {
+  if (!workspace_.is_observed()) {
     call();
   } else {
     const auto start = std::chrono::steady_clock::now();
     call();
     call.device->Synchronize();
     const Node& node = *step.node;
-    observer({node.type(), node.origin.block, LastOpIndex(node), call.device->place(), start,
-              std::chrono::steady_clock::now(), node.body != nullptr,
-              [&node, this] { return CopyOutputs(node, workspace_); }});
+    workspace_.Observe({node.type(), node.origin.block, LastOpIndex(node), call.device->place(),
+                        start, std::chrono::steady_clock::now(), node.body != nullptr,
+                        [&node, this] { return CopyOutputs(node, workspace_); }});
   }
   if (IsLogged(LogLevel::kStep)) WriteLog(LogLevel::kStep, DescribeStep(step));
 }
@@ -70,6 +83,7 @@ std::string BlockRunner::DescribeStep(const Step& step) const {
   separator = " -> ";
   node.ForEachWrite([&](const Var* var) {
     text += std::exchange(separator, ", ") + ValueText(workspace_[var]);
+    if (var->layout == ElementOrder::kChannelsLast) text += " channels last";
     const std::byte* data = static_cast<std::byte*>(workspace_[var].data);
     if (planned_for_ != 0 && step.timing == Timing::kPlanned && step.view == nullptr) {
       text += StrCat(" at ", data - arenas_[static_cast<int>(var->place)].data());

@@ -98,9 +98,11 @@ void BlockRunner::Step::InferAndCompute() {
   }
   if (!HasWork()) return;
   kernel->functions.compute(kernel_state.get(), op.get(), workspace->device(node->place));
-  for (size_t slot = 0; !is_pure && slot < node->outputs.size(); ++slot) {
-    for (const Var* var : node->outputs[slot]) {
-      if (!var->is_array) CheckOutput((*workspace)[var], false);
+  for (const auto& slot : node->outputs) {
+    for (const Var* var : slot) {
+      if (var->is_array) continue;
+      if (!is_pure) CheckOutput((*workspace)[var], false);
+      workspace->AddWritten(In(&(*workspace)[var]).bytes());
     }
   }
 }
@@ -170,18 +172,19 @@ void BlockRunner::Run() {
     planned_for_ = versions;
   }
   for (const Var* array : block_.arrays) workspace_[array].array->Clear();
+  workspace_.AddWritten(planned_bytes_);
 
-  workspace_.CheckCancelled();
-  if (workspace_.is_watched()) workspace_.CheckDeadline();
+  Interruption& interruption = workspace_.interruption();
+  interruption.Check();
   const KernelCall* current = calls_.data();
   try {
     if (workspace_.is_watched()) {
       for (; current != calls_.data() + calls_.size(); ++current) RunWatched(*current);
     } else if (cuda_graphs_) {
-      cuda_graphs_->Run(calls_, current);
+      cuda_graphs_->Run(calls_, current, interruption);
     } else {
       for (const KernelCall* end = current + calls_.size(); current != end; ++current) {
-        workspace_.CheckCancelled();
+        interruption.Check();
         (*current)();
       }
     }
@@ -211,9 +214,11 @@ void BlockRunner::Plan() {
 
 void BlockRunner::LayOutArena() {
   size_t largest = 0;
+  planned_bytes_ = 0;
   const auto value = [this](size_t i) -> RunValue& { return workspace_[schedule_.planned[i]]; };
   for (size_t i = 0; i < sizes_.size(); ++i) {
     sizes_[i] = {static_cast<size_t>(value(i).numel), SizeOf(value(i).dtype)};
+    planned_bytes_ += In(&value(i)).bytes();
     if (In(&value(i)).bytes() > In(&value(largest)).bytes()) largest = i;
   }
   const auto reserve = [this] {

@@ -56,6 +56,7 @@ class BlockRunner {
   CarriedVariables carried_;
 
   uint64_t planned_for_ = 0;  // The sum of the captures' versions, plus one.
+  size_t planned_bytes_ = 0;
   std::vector<KernelCall> calls_;
   std::unique_ptr<CudaGraphRunner> cuda_graphs_;
   std::vector<ArenaLayout::Size> sizes_;

@@ -3,14 +3,14 @@
 
 #include <set>
 
+#include "framework/core/weights.h"
 #include "framework/executor/schedule.h"
-#include "framework/formats/stored_model.h"
 #include "framework/graph/graph.h"
 
 namespace oar {
 
 struct CompiledModel {
-  explicit CompiledModel(const ModelOptions& options);
+  CompiledModel(const Registry& registry, Place place) : graph(registry, place) {}
 
   // A device for one user of the model, or null if its place is the CPU.
   std::unique_ptr<CudaDevice> OpenGpu() const;
@@ -23,19 +23,11 @@ struct CompiledModel {
   std::set<std::string> persistable_names;
   Weights stored;  // Those that the program writes, or all with ModelOptions::keep_weights.
 
-  bool allow_tf32;
-  size_t max_memory;
+  bool allow_tf32 = false;
+  size_t max_memory = 0;
   // The weights' part of `max_memory` on each place.
   size_t host_bytes = 0;
   size_t gpu_bytes = 0;
 };
-
-// From a stored model: builds the graph, runs the passes, chooses kernels and packs weights.
-std::shared_ptr<const CompiledModel> Compile(const StoredModel& source,
-                                             const ModelOptions& options);
-// The same as far as shape inference, but going on after each problem.
-CheckReport Diagnose(const StoredModel& source, const ModelOptions& options);
-
-const Registry& RegistryOf(const ModelOptions& options);
 
 }  // namespace oar

@@ -9,7 +9,8 @@ void CudaGraphRunner::Forget() {
   watched_ = recorded_ = false;
 }
 
-void CudaGraphRunner::Run(std::span<KernelCall> calls, const KernelCall*& current) {
+void CudaGraphRunner::Run(std::span<KernelCall> calls, const KernelCall*& current,
+                          Interruption& interruption) {
   const auto drop_if_moved = [&] {
     const size_t allocated = device_.allocator()->used();
     if (allocated == allocated_) return;
@@ -22,6 +23,7 @@ void CudaGraphRunner::Run(std::span<KernelCall> calls, const KernelCall*& curren
   size_t next = 0;
   for (size_t i = 0; i < calls.size();) {
     current = &calls[i];
+    interruption.Check();
     if (next < stretches_.size() && stretches_[next].begin == i) {
       stretches_[next].recording->Replay();
       i = stretches_[next++].end;

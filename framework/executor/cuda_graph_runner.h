@@ -7,6 +7,7 @@
 
 #include "framework/executor/kernel_call.h"
 #include "platform/cuda/stream.h"
+#include "platform/interruption.h"
 
 namespace oar {
 
@@ -19,7 +20,7 @@ class CudaGraphRunner {
 
   void Forget();
   // `current` follows the call being made, for the caller to blame.
-  void Run(std::span<KernelCall> calls, const KernelCall*& current);
+  void Run(std::span<KernelCall> calls, const KernelCall*& current, Interruption& interruption);
 
  private:
   struct Stretch {

@@ -5,8 +5,11 @@
 
 namespace oar {
 
-Workspace::Workspace(const CompiledModel& model, int threads)
-    : cpu_(threads, NewHostAllocator(model.max_memory, model.host_bytes)), cuda_(model.OpenGpu()) {
+Workspace::Workspace(const CompiledModel& model, int threads, Interruption& interruption)
+    : cpu_(threads, NewHostAllocator(model.max_memory, model.host_bytes)),
+      cuda_(model.OpenGpu()),
+      interruption_(interruption) {
+  cpu_.interruption_ = &interruption;
   values_.reserve(model.graph.vars.size());
   for (const Var& var : model.graph.vars) {
     RunValue& value = values_.emplace_back(var);
@@ -41,20 +44,15 @@ void Workspace::SetShape(RunValue& value, DataType dtype, const Dims& dims, cons
   value.is_set = true;
 }
 
-void Workspace::BeginRun(const RunOptions& options) {
-  OAR_ENFORCE(options.timeout.count() >= 0, "the timeout is ", options.timeout.count(),
-              " s, but must not be negative");
+void Workspace::BeginRun(const RunOptions& options, const KernelFloatMode& mode) {
   options_ = &options;
-  is_watched_ = options.observer || options.timeout.count() > 0 || IsLogged(LogLevel::kStep);
-  if (is_watched_) start_ = std::chrono::steady_clock::now();
-  cancelled_ = false;
+  mode_ = &mode;
+  is_watched_ = options.observer || IsLogged(LogLevel::kStep);
+  written_ = 0;
 }
 
-void Workspace::CheckDeadline() const {
-  const auto timeout = options_->timeout;
-  if (timeout.count() > 0 && std::chrono::steady_clock::now() - start_ > timeout) {
-    Fail(ErrorCode::kCancelled, "the run passed its timeout of ", timeout.count(), " s");
-  }
+void Workspace::Observe(const StepEvent& event) const {
+  mode_->Suspended([&] { options_->observer(event); });
 }
 
 }  // namespace oar

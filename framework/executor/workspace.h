@@ -1,8 +1,6 @@
 // What the blocks of one session share: its devices, and a value for each variable of the graph.
 #pragma once
 
-#include <atomic>
-#include <chrono>
 #include <deque>
 #include <memory>
 #include <vector>
@@ -10,12 +8,14 @@
 #include "framework/core/run_value.h"
 #include "framework/executor/compiled_model.h"
 #include "oar/run_options.h"
+#include "platform/float_mode.h"
+#include "platform/interruption.h"
 
 namespace oar {
 
 class Workspace {
  public:
-  Workspace(const CompiledModel& model, int threads);
+  Workspace(const CompiledModel& model, int threads, Interruption& interruption);
 
   RunValue* table() { return values_.data(); }
   RunValue& operator[](const Var* var) { return values_[var->id]; }
@@ -29,16 +29,17 @@ class Workspace {
   // Gives `value` this dtype, dims and a copy of this LoD. Its version moves only if they are new.
   static void SetShape(RunValue& value, DataType dtype, const Dims& dims, const LoD& lod);
 
-  void BeginRun(const RunOptions& options);
-  const RunOptions& options() const { return *options_; }
-  // Whether steps must be run one by one, for a deadline, an observer or the log.
+  // Both must outlive the run.
+  void BeginRun(const RunOptions& options, const KernelFloatMode& mode);
+  // Whether steps must be run one by one, for an observer or the log.
   bool is_watched() const { return is_watched_; }
-  void Cancel() { cancelled_ = true; }
-  void CheckCancelled() const {
-    if (cancelled_.load(std::memory_order_relaxed))
-      Fail(ErrorCode::kCancelled, "the run was cancelled");
-  }
-  void CheckDeadline() const;
+  bool is_observed() const { return static_cast<bool>(options_->observer); }
+  void Observe(const StepEvent& event) const;
+  Interruption& interruption() const { return interruption_; }
+
+  // The bytes that this run's steps have written: a measure of how large a request it is.
+  size_t written() const { return written_; }
+  void AddWritten(size_t bytes) { written_ += bytes; }
 
  private:
   CpuDevice cpu_;
@@ -47,9 +48,10 @@ class Workspace {
   std::deque<TensorArray> arrays_;
 
   const RunOptions* options_ = nullptr;
+  const KernelFloatMode* mode_ = nullptr;
+  Interruption& interruption_;
   bool is_watched_ = false;
-  std::chrono::steady_clock::time_point start_;
-  std::atomic<bool> cancelled_ = false;
+  size_t written_ = 0;
 };
 
 }  // namespace oar

@@ -7,12 +7,12 @@ oar_sources(
   file_signatures.cc
   files.cc
   find_files.cc
-  io.cc
   json.cc
   json_tensor.cc
   npy.cc
   program_file.cc
   stored_model.cc
+  tensor_files.cc
   tensor_record.cc
   text.cc
   text_program.cc

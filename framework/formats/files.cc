@@ -179,6 +179,17 @@ void ByteReader::Skip(uint64_t bytes) {
   unread_ -= bytes;
 }
 
+void ByteReader::Rewind(uint64_t earlier) {
+  const uint64_t back = earlier - remaining();
+  if (offset_ == 0) {  // Nothing has come from a file, so all of it is in memory.
+    window_ = {window_.data() - back, window_.size() + back};
+    return;
+  }
+  offset_ -= window_.size() + back;
+  unread_ = earlier;
+  window_ = {};
+}
+
 void ByteReader::ReadUnbuffered(char* to, uint64_t bytes) {
   while (bytes > 0) {
     const size_t got =

@@ -7,11 +7,11 @@
 #include <string>
 #include <string_view>
 
-#include "oar/io.h"
+#include "oar/tensor_files.h"
 
 namespace oar {
 
-// As WriteFile in oar/io.h, without joining the parts first.
+// As WriteFile in oar/tensor_files.h, without joining the parts first.
 void WriteFileParts(const std::string& path, std::initializer_list<std::string_view> parts);
 
 // Closes the file, unless `fd` is negative.
@@ -53,6 +53,8 @@ class ByteReader {
   // What is not buffered yet goes straight from the file to `to`.
   void Read(void* to, uint64_t bytes);
   void Skip(uint64_t bytes);
+  // Goes back to where remaining() was `earlier`.
+  void Rewind(uint64_t earlier);
 
   // A little-endian number.
   template <class T>

@@ -1,8 +1,8 @@
-// Tensors and LoDs written as JSON. oar/io.h describes the forms.
+// Tensors and LoDs written as JSON. oar/tensor_files.h describes the forms.
 #pragma once
 
 #include "framework/formats/json.h"
-#include "oar/io.h"
+#include "oar/tensor_files.h"
 
 namespace oar {
 

@@ -13,6 +13,10 @@ namespace {
 
 using google::protobuf::Arena;
 
+proto::ProgramDesc* NewProgram(Arena& arena) {
+  return proto::ProgramDesc::default_instance().New(&arena);
+}
+
 // Throws if `name` could not have been read whatever the files hold.
 void RefuseUnreadable(const std::string& name, const proto::ProgramDesc& program) {
   for (const proto::BlockDesc& block : program.blocks()) {
@@ -24,13 +28,13 @@ void RefuseUnreadable(const std::string& name, const proto::ProgramDesc& program
   }
 }
 
-void CheckPresent(const std::set<std::string>& required, const Weights& weights,
+void CheckPresent(const std::set<std::string>& required, const std::set<std::string>& stored,
                   const WeightsLocation& location, const proto::ProgramDesc& program) {
   constexpr size_t kMostShown = 8;
   std::string shown;
   size_t missing = 0;
   for (const std::string& name : required) {
-    if (weights.contains(name) || ++missing > kMostShown) continue;
+    if (stored.contains(name) || ++missing > kMostShown) continue;
     RefuseUnreadable(name, program);
     shown += StrCat(missing > 1 ? ", " : "", Quote(name),
                     StaysInsideFolder(name) ? "" : " (a name that leads outside the folder)");
@@ -46,7 +50,7 @@ void CheckPresent(const std::set<std::string>& required, const Weights& weights,
 
 struct StoredModel::Impl {
   Arena arena;
-  proto::ProgramDesc* program = Arena::CreateMessage<proto::ProgramDesc>(&arena);
+  proto::ProgramDesc* program = NewProgram(arena);
   std::string program_path;  // Empty for a model in memory.
   std::string params_path;
   std::string_view params_in_memory;
@@ -81,7 +85,8 @@ StoredModel StoredModel::FromMemory(std::string_view program, std::string_view p
 
 const proto::ProgramDesc& StoredModel::program() const { return *impl_->program; }
 
-Weights StoredModel::ReadWeights(const std::set<std::string>& required) const {
+Weights StoredModel::ReadWeights(const std::set<std::string>& required,
+                                 const WeightFilter& wanted) const {
   WeightsLocation location{.hint = "no weights were given"};
   if (!impl_->params_path.empty()) {
     location = {impl_->params_path, IsFolder(impl_->params_path)};
@@ -90,21 +95,26 @@ Weights StoredModel::ReadWeights(const std::set<std::string>& required) const {
     if (!names.empty()) location = FindWeights(impl_->program_path, names, !required.empty());
   }
 
+  std::set<std::string> stored;
+  const WeightFilter filter = [&](const VariableInfo& weight) {
+    stored.insert(stored.end(), weight.name);
+    return !wanted || wanted(weight);
+  };
   Weights weights;
   if (location.is_folder) {
-    weights = ReadSeparateWeights(location.path, program());
+    weights = ReadSeparateWeights(location.path, program(), filter);
   } else if (!location.path.empty()) {
     weights = Naming(location.path, [&] {
       ByteReader reader = ByteReader::Open(location.path);
-      return ReadCombinedWeights(reader, program(), required);
+      return ReadCombinedWeights(reader, program(), required, filter);
     });
   } else if (!impl_->params_in_memory.empty()) {
     weights = Naming("the weights", [&] {
       ByteReader reader(impl_->params_in_memory);
-      return ReadCombinedWeights(reader, program(), required);
+      return ReadCombinedWeights(reader, program(), required, filter);
     });
   }
-  CheckPresent(required, weights, location, program());
+  CheckPresent(required, stored, location, program());
   return weights;
 }
 

@@ -1,13 +1,14 @@
 // A model as it is stored: finding its files, and reading its program and weights.
 #pragma once
 
-#include <map>
+#include <functional>
 #include <memory>
 #include <set>
 #include <string>
 #include <string_view>
 
-#include "oar/tensor.h"
+#include "framework/core/weights.h"
+#include "oar/variable_info.h"
 
 namespace oar {
 
@@ -16,8 +17,8 @@ namespace proto {
 class ProgramDesc;
 }
 
-// In bytewise order, which is that of a combined file.
-using Weights = std::map<std::string, Tensor, std::less<>>;
+// Is shown the name, dtype and dims of each stored weight, and says whether to read its elements.
+using WeightFilter = std::function<bool(const VariableInfo& weight)>;
 
 class StoredModel {
  public:
@@ -33,9 +34,9 @@ class StoredModel {
   // It has at least one block.
   const proto::ProgramDesc& program() const;
 
-  // Every stored weight, in its declared dtype and dims, each owning its memory. Throws, naming
-  // them, if any of `required` is absent. The others need not be stored.
-  Weights ReadWeights(const std::set<std::string>& required) const;
+  // The stored weights that `wanted` picks, or all, each in its declared dims and owning its
+  // memory. Throws, naming them, if any of `required` is absent. The others need not be stored.
+  Weights ReadWeights(const std::set<std::string>& required, const WeightFilter& wanted = {}) const;
 
  private:
   struct Impl;

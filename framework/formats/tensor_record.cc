@@ -91,20 +91,30 @@ Tensor ReadElements(ByteReader& reader, DataType dtype, const Dims& dims) {
   return tensor;
 }
 
-Tensor ReadTensorRecord(ByteReader& reader) {
+RecordHeader ReadRecordHeader(ByteReader& reader) {
   ReadVersion(reader);
   LoD lod = ReadLoD(reader);
   const TensorDesc desc = ReadTensorDesc(reader);
-  return ReadElements(reader, desc.dtype, desc.dims).WithLoD(std::move(lod));
+  reader.Require(desc.dims.numel() * SizeOf(desc.dtype));
+  return {desc.dtype, desc.dims, std::move(lod)};
+}
+
+Tensor ReadTensorRecord(ByteReader& reader) {
+  const RecordHeader header = ReadRecordHeader(reader);
+  return ReadElements(reader, header.dtype, header.dims).WithLoD(header.lod);
+}
+
+void CheckIsOnlyRecord(const RecordHeader& header, const ByteReader& reader) {
+  const uint64_t extra = reader.remaining() - header.dims.numel() * SizeOf(header.dtype);
+  if (extra == 0) return;
+  Fail(ErrorCode::kBadFile, extra, " bytes follow the tensor, which is ", header.dtype, ' ',
+       header.dims, ". Is this a combined weights file?");
 }
 
 Tensor ReadTensorFile(ByteReader& reader) {
-  Tensor tensor = ReadTensorRecord(reader);
-  if (reader.remaining() > 0) {
-    Fail(ErrorCode::kBadFile, reader.remaining(), " bytes follow the tensor, which is ",
-         tensor.dtype(), ' ', tensor.dims(), ". Is this a combined weights file?");
-  }
-  return tensor;
+  const RecordHeader header = ReadRecordHeader(reader);
+  CheckIsOnlyRecord(header, reader);
+  return ReadElements(reader, header.dtype, header.dims).WithLoD(header.lod);
 }
 
 void SkipSelectedRowsRecord(ByteReader& reader) {

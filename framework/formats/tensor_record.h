@@ -9,10 +9,21 @@
 
 namespace oar {
 
+// All of a dense tensor but its elements, which follow it in the file.
+struct RecordHeader {
+  DataType dtype = DataType::kUndefined;
+  Dims dims;
+  LoD lod;
+};
+// The file is sure to hold the elements.
+RecordHeader ReadRecordHeader(ByteReader& reader);
+
 // Reads a dense tensor, with its LoD.
 Tensor ReadTensorRecord(ByteReader& reader);
 // The same, for a file that must hold nothing else.
 Tensor ReadTensorFile(ByteReader& reader);
+// Throws if anything follows the elements of such a file.
+void CheckIsOnlyRecord(const RecordHeader& header, const ByteReader& reader);
 
 // No op takes these kinds of variable, but a combined file may hold them among the others.
 void SkipSelectedRowsRecord(ByteReader& reader);

@@ -46,23 +46,37 @@ DataType DeclaredType(const proto::VarDesc& var) {
   return static_cast<DataType>(var.type().lod_tensor().tensor().data_type());
 }
 
-// Whether `stored` has the declared dtype and number of elements.
-bool Fits(const Tensor& stored, const proto::VarDesc& var) {
+// A record that has been passed over.
+struct Record : RecordHeader {
+  uint64_t remaining = 0;  // In the file, from its elements on.
+};
+
+// Whether `stored` has the declared dtype and number of elements. Paddle's quantisation tools
+// store as int8 some weights that they leave declared as float32.
+bool Fits(const RecordHeader& stored, const proto::VarDesc& var) {
   if (!var.type().lod_tensor().has_tensor()) return true;
   const Dims dims(DeclaredDims(var));
-  return stored.dtype() == DeclaredType(var) &&
-         (dims.known() ? dims.numel() == stored.numel() : dims.Matches(stored.dims()));
+  const bool is_quantized =
+      stored.dtype == DataType::kInt8 && DeclaredType(var) == DataType::kFloat32;
+  return (stored.dtype == DeclaredType(var) || is_quantized) &&
+         (dims.known() ? dims.numel() == stored.dims.numel() : dims.Matches(stored.dims));
 }
 
-Tensor AsDeclared(const Tensor& stored, const proto::VarDesc& var) {
+// Adds the weight whose elements are next in `reader`, if it is wanted.
+void AddWeight(ByteReader& reader, const RecordHeader& stored, const proto::VarDesc& var,
+               const WeightFilter& wanted, Weights& weights) {
   if (!Fits(stored, var)) {
     Fail(ErrorCode::kBadFile, "weight ", Quote(var.name()), " is declared as ", DeclaredType(var),
-         ' ', ToString(DeclaredDims(var)), ", but stored as ", stored.dtype(), ' ', stored.dims(),
+         ' ', ToString(DeclaredDims(var)), ", but stored as ", stored.dtype, ' ', stored.dims,
          ". Are these the weights of another program?");
   }
-  const Dims dims(DeclaredDims(var));
-  const bool reshape = var.type().lod_tensor().has_tensor() && !dims.Matches(stored.dims());
-  return reshape ? stored.Reshaped(dims) : stored;
+  const Dims declared(DeclaredDims(var));
+  const bool reshape = var.type().lod_tensor().has_tensor() && !declared.Matches(stored.dims);
+  if (!wanted({var.name(), stored.dtype, reshape ? declared : stored.dims})) return;
+  const Tensor tensor = Naming(StrCat("weight '", var.name(), "'"), [&] {
+    return ReadElements(reader, stored.dtype, stored.dims).WithLoD(stored.lod);
+  });
+  weights.emplace_hint(weights.end(), var.name(), reshape ? tensor.Reshaped(declared) : tensor);
 }
 
 void RefuseOtherContent(ByteReader& reader) {
@@ -75,18 +89,21 @@ void RefuseOtherContent(ByteReader& reader) {
 }
 
 // A record for each variable in turn, until the file ends. One that is not dense holds nothing.
-std::vector<Tensor> ReadRecords(ByteReader& reader, const Variables& vars) {
-  std::vector<Tensor> records;
+std::vector<Record> ReadRecords(ByteReader& reader, const Variables& vars) {
+  std::vector<Record> records;
   for (const proto::VarDesc* var : vars) {
     if (reader.remaining() == 0) break;
     records.push_back(Naming(StrCat("weight '", var->name(), "'"), [&] {
-      if (IsDense(var)) return ReadTensorRecord(reader);
-      if (var->type().type() == VarType::VOCAB) {
+      Record record;
+      if (IsDense(var)) {
+        record = {ReadRecordHeader(reader), reader.remaining()};
+        reader.Skip(record.dims.numel() * SizeOf(record.dtype));
+      } else if (var->type().type() == VarType::VOCAB) {
         SkipVocabularyRecord(reader);
       } else {
         SkipSelectedRowsRecord(reader);
       }
-      return Tensor();
+      return record;
     }));
   }
   return records;
@@ -95,7 +112,7 @@ std::vector<Tensor> ReadRecords(ByteReader& reader, const Variables& vars) {
 // Finds which variables the records belong to, when there are fewer records than variables.
 class RecordMatcher {
  public:
-  RecordMatcher(const std::vector<Tensor>& records, const Variables& vars,
+  RecordMatcher(const std::vector<Record>& records, const Variables& vars,
                 const std::set<std::string>& required)
       : records_(records), vars_(vars), absent_(vars.size() - records.size()) {
     for (const proto::VarDesc* var : vars) optional_.push_back(!required.contains(var->name()));
@@ -136,7 +153,7 @@ class RecordMatcher {
     return skipped < absent_ && optional_[taken + skipped] ? Ways(taken, skipped + 1) : 0;
   }
 
-  const std::vector<Tensor>& records_;
+  const std::vector<Record>& records_;
   const Variables& vars_;
   size_t absent_;
   std::vector<bool> optional_;
@@ -167,14 +184,14 @@ bool SkipsUnusedVariable(const Variables& owners, const Variables& vars,
   return !skipped.empty();
 }
 
-Variables MatchFewerRecords(const std::vector<Tensor>& records, const Variables& vars,
+Variables MatchFewerRecords(const std::vector<Record>& records, const Variables& vars,
                             const proto::ProgramDesc& program,
                             const std::set<std::string>& required) {
   const std::string counts = StrCat("the file holds ", records.size(), " of the program's ",
                                     vars.size(), " persistable variables");
   const bool may_be_cut = std::equal(
       records.begin(), records.end(), vars.begin(),
-      [](const Tensor& record, const proto::VarDesc* var) { return Fits(record, *var); });
+      [](const Record& record, const proto::VarDesc* var) { return Fits(record, *var); });
   RecordMatcher matcher(records, vars, required);
   // Where a record is not dense, reading it has relied on every variable before it being there.
   const int ways = std::all_of(vars.begin(), vars.end(), IsDense) ? matcher.CountWays() : 0;
@@ -215,36 +232,42 @@ std::string SerializeWeights(const Weights& weights) {
 }
 
 Weights ReadCombinedWeights(ByteReader& reader, const proto::ProgramDesc& program,
-                            const std::set<std::string>& required) {
+                            const std::set<std::string>& required, const WeightFilter& wanted) {
   if (reader.remaining() == 0 && required.empty()) return {};
   const Variables vars = StoredVariables(program);
   // A vocabulary's record starts with a count, which could be anything.
   if (vars.empty() || vars.front()->type().type() != VarType::VOCAB) RefuseOtherContent(reader);
-  const std::vector<Tensor> records = ReadRecords(reader, vars);
+  const uint64_t start = reader.remaining();
+  const std::vector<Record> records = ReadRecords(reader, vars);
   const Variables owners =
       records.size() == vars.size() ? vars : MatchFewerRecords(records, vars, program, required);
+  const uint64_t extra = reader.remaining();
+  reader.Rewind(start);
   Weights weights;
   for (size_t i = 0; i < owners.size(); ++i) {
-    if (IsDense(owners[i])) {
-      weights.emplace_hint(weights.end(), owners[i]->name(), AsDeclared(records[i], *owners[i]));
-    }
+    if (!IsDense(owners[i])) continue;
+    reader.Skip(reader.remaining() - records[i].remaining);
+    AddWeight(reader, records[i], *owners[i], wanted, weights);
   }
-  if (reader.remaining() > 0) {
-    Fail(ErrorCode::kBadFile, reader.remaining(), " bytes are left after the program's ",
-         vars.size(), " weights. Are these the weights of another program?");
+  if (extra > 0) {
+    Fail(ErrorCode::kBadFile, extra, " bytes are left after the program's ", vars.size(),
+         " weights. Are these the weights of another program?");
   }
   return weights;
 }
 
-Weights ReadSeparateWeights(const std::string& folder, const proto::ProgramDesc& program) {
+Weights ReadSeparateWeights(const std::string& folder, const proto::ProgramDesc& program,
+                            const WeightFilter& wanted) {
   Weights weights;
   for (const proto::VarDesc* var : StoredVariables(program)) {
     const std::string path = IsDense(var) ? FindWeightFile(folder, var->name()) : "";
     if (path.empty()) continue;
-    weights[var->name()] = Naming(path, [&] {
+    Naming(path, [&] {
       ByteReader reader = ByteReader::Open(path);
       RefuseOtherContent(reader);
-      return AsDeclared(ReadTensorFile(reader), *var);
+      const RecordHeader header = ReadRecordHeader(reader);
+      CheckIsOnlyRecord(header, reader);
+      AddWeight(reader, header, *var, wanted, weights);
     });
   }
   return weights;

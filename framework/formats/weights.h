@@ -12,9 +12,10 @@ namespace oar {
 // The records have no names: they are in the order of the sorted PersistableNames. If there are
 // fewer, they must fit the variables in exactly one way that leaves out none of `required`.
 Weights ReadCombinedWeights(ByteReader& reader, const proto::ProgramDesc& program,
-                            const std::set<std::string>& required);
+                            const std::set<std::string>& required, const WeightFilter& wanted);
 
 // Those weights that have a file in `folder`. Errors name the file.
-Weights ReadSeparateWeights(const std::string& folder, const proto::ProgramDesc& program);
+Weights ReadSeparateWeights(const std::string& folder, const proto::ProgramDesc& program,
+                            const WeightFilter& wanted);
 
 }  // namespace oar

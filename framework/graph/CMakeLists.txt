@@ -1,4 +1,8 @@
 oar_sources(
+  feed_fetch.cc
   graph.cc
   graph_builder.cc
-  shape_inference.cc)
+  op_reader.cc
+  outer_writes.cc
+  shape_inference.cc
+  variable_versions.cc)

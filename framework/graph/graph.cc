@@ -1,6 +1,5 @@
 #include "framework/graph/graph.h"
 
-#include "framework/core/suggest.h"
 #include "framework/graph/shape_inference.h"
 
 namespace oar {
@@ -202,19 +201,22 @@ Var* Graph::NewConstant(std::string name, Tensor tensor) {
 
 std::unique_ptr<Node> Graph::NewNode(std::string_view type, const NamedSlots& ins,
                                      const NamedSlots& outs, Attributes attrs, Origin origin) {
+  const OpInfo* op = registry.contents().FindBuiltIn(type);
+  if (op == nullptr) throw registry.contents().NoSuchOp(type);
+  return NewNode(*op, ins, outs, std::move(attrs), std::move(origin));
+}
+
+std::unique_ptr<Node> Graph::NewNode(const OpInfo& op, const NamedSlots& ins,
+                                     const NamedSlots& outs, Attributes attrs, Origin origin) {
   auto node = std::make_unique<Node>();
-  node->info = registry.contents().Find(type);
-  if (node->info == nullptr) {
-    Fail(ErrorCode::kUnsupported, "there is no operator '", type, "'",
-         Suggest(type, registry.types()));
-  }
+  node->info = &op;
   node->origin = std::move(origin);
   node->inputs = Arrange(node->schema().inputs, ins);
   node->outputs = Arrange(node->schema().outputs, outs);
   node->attrs = std::move(attrs);
   for (const auto& [name, value] : node->attrs) {
-    OAR_ENFORCE(IndexOf(node->schema().attrs, name) != kNoSlot, type, " has no attribute '", name,
-                "'");
+    OAR_ENFORCE(IndexOf(node->schema().attrs, name) != kNoSlot, op.type, " has no attribute '",
+                name, "'");
   }
   Infer(*node);
   return node;

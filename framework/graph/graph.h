@@ -14,6 +14,12 @@
 
 namespace oar {
 
+// The order of a variable's elements. Its dims are those of the program in either.
+enum class ElementOrder {
+  kRowMajor,
+  kChannelsLast,  // Dims [N, C, H, W], but stored as [N, H, W, C].
+};
+
 // One version of a variable, with what is known of it before a run. A tensor has one writer. An
 // array is not renamed: its writers change it in place, so passes keep the order of nodes.
 struct Var : internal::Value {
@@ -21,6 +27,8 @@ struct Var : internal::Value {
   std::string label;  // What `name` views.
   int op_index = 0;   // Of the op that writes it in the program, whichever node does now.
   PlaceKind place = PlaceKind::kCpu;
+  ElementOrder layout = ElementOrder::kRowMajor;
+  Var* relaid = nullptr;  // The same variable in another layout, if a pass has made that.
   bool has_rank = false;  // If not, `dims` says nothing.
   // The dtype and rank rest on a declaration, or on a loop keeping them. A run may differ.
   bool guessed = false;
@@ -71,6 +79,8 @@ struct Node {
   PlaceKind place = PlaceKind::kCpu;
   // Why it cannot run. That matters only if a result needs it.
   std::optional<Error> problem;
+  // For a node that a pass made: the program's ops that it does the work of, in their order.
+  std::vector<const Node*> stands_for;
   bool may_write_anything = false;  // Its body could not be read, so any result may need it.
 
   TypeErased op;                       // Bound to `attrs` and to the Vars by Infer.
@@ -161,6 +171,9 @@ class Graph {
   Var* NewVar(std::string name);
   Var* NewConstant(std::string name, Tensor tensor);
   // A node that is checked and inferred, but in no block yet. Null variables are left out.
+  std::unique_ptr<Node> NewNode(const OpInfo& op, const NamedSlots& ins, const NamedSlots& outs,
+                                Attributes attrs, Origin origin);
+  // The same for one of oar's own ops, even where a caller's has taken its type.
   std::unique_ptr<Node> NewNode(std::string_view type, const NamedSlots& ins,
                                 const NamedSlots& outs, Attributes attrs, Origin origin);
 
@@ -174,6 +187,7 @@ class Graph {
   std::vector<Input> inputs;
   std::vector<std::string> outputs;  // The names of the first of `main.results`.
   std::vector<Persistable> persistables;
+  std::vector<std::unique_ptr<Node>> replaced;  // In no block, but kept for Node::stands_for.
 };
 
 // Who writes and reads each variable, as the graph stood when this was made.

@@ -92,6 +92,36 @@ void AppendVariables(const std::vector<SlotSchema>& schemas, const Slots& slots,
   }
 }
 
+std::string OriginText(const Origin& origin) {
+  return StrCat("block ", origin.block, ", op ", origin.index, " (", origin.type, "): ");
+}
+
+// For a node that a pass made, the fault as the program's own ops meet it. They are inferred one by
+// one on the run's shapes. If none objects, as when memory runs out, the node's origin is named.
+Error AsWritten(const Error& error, const Node& node, RunValue* table) {
+  for (const Node* written : node.stands_for) {
+    if (table == nullptr || error.code() != ErrorCode::kInvalidArgument) break;
+    const TypeErased op = written->op;
+    BindSlots(*written, op.get(), table);
+    for (const auto& slot : written->inputs) {
+      for (const Var* var : slot) {
+        if (var->relaid == nullptr || table[var->relaid->id].version == 0) continue;
+        const RunValue& stored = table[var->relaid->id];
+        Out(&table[var->id]).Set(stored.dtype, stored.dims);
+        table[var->id].lod = stored.lod;
+      }
+    }
+    try {
+      CallInferShape(*written, op.get(), table);
+    } catch (const NotKnownYet&) {
+      break;
+    } catch (const Error& found) {
+      return InContext(found, *written, table);
+    }
+  }
+  return {error.code(), StrCat(OriginText(node.origin), error.what())};
+}
+
 }  // namespace
 
 void BindSlots(const Node& node, void* op, RunValue* table) {
@@ -181,8 +211,8 @@ std::vector<Tensor> Evaluate(Node& node, CpuDevice& device) {
 }
 
 Error InContext(const Error& error, const Node& node, RunValue* table) {
-  std::string text = StrCat("block ", node.origin.block, ", op ", node.origin.index, " (",
-                            node.origin.type, "): ", error.what());
+  if (!node.stands_for.empty()) return AsWritten(error, node, table);
+  std::string text = OriginText(node.origin) + error.what();
   if (node.info != nullptr && !node.body) {
     AppendVariables(
         node.schema().inputs, node.inputs,

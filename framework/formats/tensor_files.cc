@@ -1,4 +1,4 @@
-#include "oar/io.h"
+#include "oar/tensor_files.h"
 
 #include "framework/formats/any_element.h"
 #include "framework/formats/file_signatures.h"
