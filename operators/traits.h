@@ -36,7 +36,21 @@ struct Transpose {
 // Out is the same as X: in its dims, its LoD and its elements.
 struct Copy {};
 
+// The first output holds the elements of the list X: of vectors and numbers, one after another.
+struct Join {};
+
+// The first output holds some elements of the first input. The rest of the op says which.
+struct Select {};
+
+// The first output has the dims of X.
+struct SameDims {};
+
 // Out lists the dims of Input.
 struct Shape {};
+
+// The slots, with spaces between them, whose images are stored channels last.
+struct ChannelsLast {
+  std::string_view slots;
+};
 
 }  // namespace oar::trait

@@ -15,6 +15,9 @@
 namespace oar {
 
 class Graph;
+namespace optimizer {
+struct Fusion;
+}
 namespace pir {
 struct Op;
 class Translator;
@@ -150,6 +153,7 @@ struct Pass {
 struct RegistryContents {
   std::map<std::string, std::shared_ptr<OpInfo>, std::less<>> ops;
   std::vector<Pass> passes;
+  std::vector<optimizer::Fusion (*)()> fusions;  // What the pass "fuse" looks for, in order.
   // Whether an attribute that an op does not declare is known not to matter. Throws if it does.
   bool (*is_harmless_attr)(std::string_view name, const Attribute& value) = nullptr;
   // Adds the attributes that make a built-in op compute what it does in one of Paddle's releases,

@@ -21,11 +21,17 @@ Tensor ToRowMajor(const Tensor& channels_last) {
   return images;
 }
 
+// Whether the node only puts `var` into another layout. Another step has computed it, then.
+bool OnlyRelays(const Node& node, const Var* var) {
+  if (node.inputs.empty() || node.inputs[0].empty()) return false;
+  return node.inputs[0][0]->relaid == var || var->relaid == node.inputs[0][0];
+}
+
 std::vector<NamedTensor> CopyOutputs(const Node& node, Workspace& workspace) {
   std::vector<NamedTensor> outputs;
   node.ForEachWrite([&](const Var* var) {
     const In value(&workspace[var]);
-    if (value.is_array() || !value.is_set()) return;
+    if (value.is_array() || !value.is_set() || OnlyRelays(node, var)) return;
     Tensor copy(value.dtype(), value.dims());
     workspace.CopyBytes(copy.mutable_raw(), PlaceKind::kCpu, value.raw(), var->place,
                         value.bytes());

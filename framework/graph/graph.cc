@@ -155,6 +155,20 @@ const void* Node::FindTrait(const void* tag) const {
   return nullptr;
 }
 
+void Node::StandFor(std::span<const Node* const> replaced) {
+  for (const Node* node : replaced) {
+    stands_for.insert(stands_for.end(), node->stands_for.begin(), node->stands_for.end());
+    if (!node->stands_for.empty()) continue;
+    stands_for.push_back(std::make_shared<const Node>(Node{.info = node->info,
+                                                           .origin = node->origin,
+                                                           .inputs = node->inputs,
+                                                           .outputs = node->outputs,
+                                                           .op = node->op}));
+  }
+  std::sort(stands_for.begin(), stands_for.end(),
+            [](const auto& a, const auto& b) { return a->origin.index < b->origin.index; });
+}
+
 Var* Node::KernelKey() const {
   Var* first = nullptr;
   for (const auto& [schemas, slots] :

@@ -80,7 +80,7 @@ struct Node {
   // Why it cannot run. That matters only if a result needs it.
   std::optional<Error> problem;
   // For a node that a pass made: the program's ops that it does the work of, in their order.
-  std::vector<const Node*> stands_for;
+  std::vector<std::shared_ptr<const Node>> stands_for;
   bool may_write_anything = false;  // Its body could not be read, so any result may need it.
 
   TypeErased op;                       // Bound to `attrs` and to the Vars by Infer.
@@ -102,6 +102,8 @@ struct Node {
     return static_cast<const Trait*>(FindTrait(&kTraitTag<Trait>));
   }
   const void* FindTrait(const void* tag) const;
+  // Has this node remember the ops of nodes that it replaces, so that they report its faults.
+  void StandFor(std::span<const Node* const> replaced);
   // The variable whose dtype picks the kernel, or null.
   Var* KernelKey() const;
   // Whether equal inputs always give equal outputs of the inferred shapes, and nothing else
@@ -187,7 +189,6 @@ class Graph {
   std::vector<Input> inputs;
   std::vector<std::string> outputs;  // The names of the first of `main.results`.
   std::vector<Persistable> persistables;
-  std::vector<std::unique_ptr<Node>> replaced;  // In no block, but kept for Node::stands_for.
 };
 
 // Who writes and reads each variable, as the graph stood when this was made.

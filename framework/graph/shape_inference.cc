@@ -99,7 +99,7 @@ std::string OriginText(const Origin& origin) {
 // For a node that a pass made, the fault as the program's own ops meet it. They are inferred one by
 // one on the run's shapes. If none objects, as when memory runs out, the node's origin is named.
 Error AsWritten(const Error& error, const Node& node, RunValue* table) {
-  for (const Node* written : node.stands_for) {
+  for (const auto& written : node.stands_for) {
     if (table == nullptr || error.code() != ErrorCode::kInvalidArgument) break;
     const TypeErased op = written->op;
     BindSlots(*written, op.get(), table);

@@ -15,6 +15,7 @@ void AddOperands(OpProtoMaker& maker, ProductOp& op) {
   maker.AddInput(op.x, "X", "The left factor.");
   maker.AddInput(op.y, "Y", "The right factor.");
   maker.AddOutput(op.out, "Out", "The product.");
+  AddTrait(maker, op);
 }
 
 // oneDNN's passes fold reshapes and transposes into these.
@@ -135,6 +136,7 @@ void MatMulV1::InferShape() {
 
 void FullyConnected::Make(OpProtoMaker& maker) {
   maker.AddComment("A matrix product, a bias and an activation in one.");
+  AddTrait<ProductOp>(maker, *this);
   maker.AddInput(x, "Input", "The left factor, flattened to a matrix.");
   maker.AddInput(y, "W", "The weights, as inputs by outputs.");
   maker.AddInput(bias, "Bias", "One value to add to each output.").Optional();

@@ -17,6 +17,7 @@ void NormOp::Make(OpProtoMaker& maker) {
   maker.AddInput(bias, "Bias", "What to add last.").Optional();
   maker.AddOutput(y, "Y", "(X - mean) / sqrt(variance + epsilon) * Scale + Bias.").MayOverwrite(x);
   maker.AddAttr(epsilon, "epsilon", "Keeps the divisor from 0.");
+  AddTrait(maker, same_dims);
 }
 
 void NormOp::InferShape() {

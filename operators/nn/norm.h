@@ -2,6 +2,7 @@
 #pragma once
 
 #include "operators/nn/images.h"
+#include "operators/traits.h"
 
 namespace oar {
 
@@ -14,6 +15,7 @@ struct NormOp {
   float epsilon = 1e-5F;
   Layout layout = Layout::kChannelsFirst;
   ImageShape images;  // From InferShape: `x`, with a channel for each scale and bias.
+  trait::SameDims same_dims;
 
   void Make(OpProtoMaker& maker);
   void InferShape();

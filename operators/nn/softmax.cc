@@ -5,6 +5,7 @@
 #include "operators/kernels/common/reduce.h"
 #include "operators/kernels/cpu/vector_math.h"
 #include "operators/nn/for_each_pixel.h"
+#include "operators/traits.h"
 
 namespace oar {
 namespace {
@@ -14,6 +15,7 @@ struct Softmax {
   In x;
   Out out;
   int axis = -1;
+  trait::SameDims same_dims;
   ImageShape lanes;  // From InferShape: `x`, with the axis as its channels.
 
   void Make(OpProtoMaker& maker) {
@@ -22,6 +24,7 @@ struct Softmax {
     maker.AddOutput(out, "Out", "Like X.").MayOverwrite(x);
     maker.AddAttr(axis, "axis", "The axis to sum over.");
     maker.IgnoreAttrs({"data_format"});
+    AddTrait(maker, same_dims);
   }
   void InferShape() {
     const Dims dims = x.rank() == 0 ? Dims{1} : x.dims();

@@ -6,12 +6,16 @@ oar_ops(transfer_ops.cc)
 
 if(nn IN_LIST OAR_FAMILIES)
   oar_sources(
-    channel_moves.cc
-    channels_last.cc
+    bypass_copies.cc
     cpu_passes.cc
-    fuse_matmul.cc
-    matching.cc
-    simplify.cc
+    dim_identities.cc
     epilogue_builder.cc
-    nhwc_values.cc)
+    fuse_matmul.cc
+    fusion.cc
+    pattern.cc
+    queries.cc
+    verify_layouts.cc)
+  oar_ops(share_lod.cc)
+  add_subdirectory(channels_last)
+  add_subdirectory(fusions)
 endif()

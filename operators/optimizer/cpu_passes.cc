@@ -6,11 +6,15 @@ namespace oar {
 
 void AddCpuPasses(Registry& registry) {
   const auto add = [&registry](const char* name, void (*pass)(Graph&)) {
-    registry.contents().passes.push_back({name, [pass](Graph& graph) {
-                                            if (graph.place.kind == PlaceKind::kCpu) pass(graph);
-                                          }});
+    const auto run = [pass](Graph& graph) {
+      if (graph.place.kind != PlaceKind::kCpu) return;
+      pass(graph);
+      optimizer::VerifyLayouts(graph);
+    };
+    registry.contents().passes.push_back({name, run});
   };
-  add("simplify", optimizer::Simplify);
+  add("bypass copies", optimizer::BypassCopies);
+  add("fuse", optimizer::Fuse);
   add("fuse products", optimizer::FuseMatMul);
   add("channels last", optimizer::UseChannelsLast);
 }

@@ -6,11 +6,18 @@
 
 namespace oar::optimizer {
 
-// Drops ops that only copy, and respells a few products so that later passes can fuse them.
-void Simplify(Graph& graph);
-// Matrix products with constant weights become packed ones, with their bias and activation.
+// The readers of an op that only copies get the original, and so does the caller. A copy stays
+// where a loop or a later run needs it.
+void BypassCopies(Graph& graph);
+// Applies the registry's fusions. See fusion.h.
+void Fuse(Graph& graph);
+// Matrix products with constant weights become packed ones, each with its epilogue.
 void FuseMatMul(Graph& graph);
 // Convolutions become packed, fused and channels-last, and so do the ops between them.
 void UseChannelsLast(Graph& graph);
+
+// Throws std::logic_error if an op would take a variable's elements in another order than they
+// have. It follows each of the passes.
+void VerifyLayouts(Graph& graph);
 
 }  // namespace oar::optimizer

@@ -48,11 +48,12 @@ EpilogueBuilder::EpilogueBuilder(Var* start, const Options& options)
       stage_(options.affine ? Stage::kAffine : Stage::kSummed),
       end_(start) {}
 
-bool EpilogueBuilder::Absorb(Node& node) {
+bool EpilogueBuilder::Absorb(const Node& node) {
   bool absorbed = false;
-  if (Is(&node, {"elementwise_add", "elementwise_sub", "elementwise_mul", "elementwise_div"})) {
+  const auto* elementwise = TraitOf<trait::Elementwise>(&node);
+  if (elementwise != nullptr && elementwise->kind <= trait::Elementwise::kDiv) {
     absorbed = AbsorbElementwise(node);
-  } else if (!node.inferred || node.Input("X") != end_ || SoleOutput(node) == nullptr) {
+  } else if (!IsKnown(&node) || node.Input("X") != end_ || SoleOutput(node) == nullptr) {
     return false;
   } else if (const auto activation = ActivationOf(node)) {
     absorbed = AbsorbActivation(*activation);
@@ -60,9 +61,15 @@ bool EpilogueBuilder::Absorb(Node& node) {
     absorbed = AbsorbBatchNorm(node) || AbsorbAffineChannel(node) || AbsorbSlopes(node);
   }
   if (!absorbed) return false;
-  last_ = &node;
+  nodes_.push_back(&node);
   end_ = SoleOutput(node);
   return true;
+}
+
+Nodes EpilogueBuilder::After(const Node& first) const {
+  Nodes nodes{&first};
+  nodes.insert(nodes.end(), nodes_.begin(), nodes_.end());
+  return nodes;
 }
 
 void EpilogueBuilder::Extend(const Uses& uses, NodeSet& absorbed) {
@@ -125,7 +132,7 @@ bool EpilogueBuilder::TakesChannels(Layout layout) const {
 }
 
 bool EpilogueBuilder::AbsorbBatchNorm(const Node& node) {
-  if (!Is(&node, {"batch_norm"})) return false;
+  if (node.As<BatchNorm>() == nullptr) return false;
   const auto& norm = *node.As<BatchNorm>();
   if (!norm.uses_stored_statistics() || !TakesChannels(norm.layout)) return false;
   for (const In& values : {norm.mean, norm.variance, norm.scale, norm.bias}) {
@@ -146,7 +153,7 @@ bool EpilogueBuilder::AbsorbBatchNorm(const Node& node) {
 }
 
 bool EpilogueBuilder::AbsorbAffineChannel(const Node& node) {
-  if (!Is(&node, {"affine_channel"}) || !TakesChannels(node.As<AffineChannel>()->layout)) {
+  if (node.As<AffineChannel>() == nullptr || !TakesChannels(node.As<AffineChannel>()->layout)) {
     return false;
   }
   for (const char* slot : {"Scale", "Bias"}) {
@@ -158,7 +165,8 @@ bool EpilogueBuilder::AbsorbAffineChannel(const Node& node) {
 }
 
 bool EpilogueBuilder::AbsorbSlopes(const Node& node) {
-  if (!options_.slopes || !Is(&node, {"prelu"}) || !IsWeight(node.Input("Alpha"))) return false;
+  if (!options_.slopes || node.As<PRelu>() == nullptr || !IsWeight(node.Input("Alpha")))
+    return false;
   const auto& prelu = *node.As<PRelu>();
   if (prelu.mode != PRelu::Mode::kChannel || !TakesChannels(prelu.layout)) return false;
   slopes_ = node.Input("Alpha");
@@ -169,11 +177,11 @@ bool EpilogueBuilder::AbsorbSlopes(const Node& node) {
 bool EpilogueBuilder::AbsorbElementwise(const Node& node) {
   Var* other = OtherOperand(node, end_);
   const bool first = node.Input("X") == end_;
-  const bool adds = Is(&node, {"elementwise_add"});
+  const bool adds = Is(&node, trait::Elementwise::kAdd);
   if (IsWeight(other) && VariesOnlyAlong(node, other, end_, options_.axis)) {
     std::vector<float> values(ValuesOf(other).begin(), ValuesOf(other).end());
-    const bool subtracts = Is(&node, {"elementwise_sub"});
-    const bool divides = Is(&node, {"elementwise_div"});
+    const bool subtracts = Is(&node, trait::Elementwise::kSub);
+    const bool divides = Is(&node, trait::Elementwise::kDiv);
     for (float& value : values) value = subtracts ? -value : divides ? 1 / value : value;
     if (!Takes(values) || (!first && (subtracts || divides))) return false;
     adds || subtracts ? Add(values) : Multiply(values);

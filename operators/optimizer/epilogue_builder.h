@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "operators/nn/images.h"
-#include "operators/optimizer/matching.h"
+#include "operators/optimizer/queries.h"
 
 namespace oar::optimizer {
 
@@ -23,11 +23,11 @@ class EpilogueBuilder {
     bool slopes = false;
   };
 
-  // An empty tail. With `affine` or `slopes`, the channels of `start` must be known.
+  // An empty one. With `affine` or `slopes`, the channels of `start` must be known.
   EpilogueBuilder(Var* start, const Options& options);
 
   // Takes in a node that reads end(), if the kernel can do its work.
-  bool Absorb(Node& node);
+  bool Absorb(const Node& node);
   // Takes in all it can, except for nodes that are in `absorbed`, to which it adds.
   void Extend(const Uses& uses, NodeSet& absorbed);
 
@@ -38,7 +38,8 @@ class EpilogueBuilder {
   void TakeLoDFrom(Var* source) { lod_source_ = source; }
 
   Var* end() const { return end_; }
-  const Node* last() const { return last_; }  // Null while the tail is empty.
+  const Nodes& nodes() const { return nodes_; }  // Those that it has taken in.
+  Nodes After(const Node& first) const;          // The same, after `first`.
   Var* residual() const { return residual_; }
 
   // Adds the constants and attributes of fused::Affine and fused::Epilogue.
@@ -59,7 +60,7 @@ class EpilogueBuilder {
   int64_t channels_;
   Stage stage_;
   Var* end_;
-  const Node* last_ = nullptr;
+  Nodes nodes_;
   std::vector<double> scale_;  // These two are empty, or have a value for each channel.
   std::vector<double> shift_;
   Var* residual_ = nullptr;

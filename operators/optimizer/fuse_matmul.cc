@@ -5,44 +5,42 @@
 namespace oar::optimizer {
 namespace {
 
-// The op's struct, if it multiplies by one constant matrix.
-const ProductOp* ProductByWeights(const Uses& uses, const Node& node) {
-  const ProductOp* op = nullptr;
-  if (Is(&node, {"mul"})) op = node.As<Mul>();
-  if (Is(&node, {"fc"})) op = node.As<FullyConnected>();
-  if (Is(&node, {"matmul"})) op = node.As<MatMulV1>();
-  if (Is(&node, {"matmul_v2"})) op = node.As<MatMulV2>();
-  if (op == nullptr || op->transpose_x || op->y.rank() != 2) return nullptr;
+bool MultipliesByWeights(const Uses& uses, const Node& node) {
+  const auto* op = TraitOf<ProductOp>(&node);
+  if (op == nullptr || op->transpose_x || op->y.rank() != 2) return false;
+  const bool is_layer = node.As<FullyConnected>() || node.As<oar::Mul>() || node.As<MatMulV1>() ||
+                        node.As<MatMulV2>();
   const Var* bias = node.Input("Bias");
-  if (bias != nullptr && !IsWeight(bias)) return nullptr;
-  return IsPackable(uses, node.Input(Is(&node, {"fc"}) ? "W" : "Y")) ? op : nullptr;
+  return is_layer && (bias == nullptr || IsWeight(bias)) && IsPackable(uses, node.inputs[1][0]);
 }
 
 // Does the work of `node`, and of the nodes that it adds to `absorbed`.
-std::unique_ptr<Node> Fuse(Graph& graph, const Uses& uses, const Node& node, const ProductOp& op,
-                           NodeSet& absorbed) {
+std::unique_ptr<Node> FuseProduct(Graph& graph, const Uses& uses, const Node& node,
+                                  NodeSet& absorbed) {
+  const ProductOp& op = *node.As<ProductOp>();
   Var* out = node.Output("Out");
   EpilogueBuilder epilogue(out, {.axis = out->dims.rank() - 1, .affine = true});
   epilogue.Multiply({&op.alpha, 1});
-  Graph::NamedSlots inputs{{"X", {node.Input("X")}}, {"Y", {node.Input("Y")}}};
+  const auto* fc = node.As<FullyConnected>();
+  const auto* flattening = fc != nullptr ? fc : node.As<oar::Mul>();
   Attributes attrs;
-  if (Is(&node, {"fc"})) {
-    const auto& fc = *node.As<FullyConnected>();
-    inputs = {{"X", {node.Input("Input")}}, {"Y", {node.Input("W")}}};
-    attrs["x_num_col_dims"] = fc.x_num_col_dims;
-    if (fc.bias) epilogue.Add(fc.bias.span<float>());
-    if (fc.activation == FullyConnected::Activation::kRelu)
-      epilogue.Activate(cpu::Activation::Relu());
-  } else if (Is(&node, {"mul"})) {
-    attrs["x_num_col_dims"] = node.As<Mul>()->x_num_col_dims;
+  if (flattening != nullptr) {
+    attrs["x_num_col_dims"] = flattening->x_num_col_dims;
   } else {
     attrs["trans_y"] = op.transpose_y;
-    if (Is(&node, {"matmul"})) epilogue.TakeLoDFrom(node.Input("X"));
   }
+  if (fc != nullptr && fc->bias) epilogue.Add(fc->bias.span<float>());
+  if (fc != nullptr && fc->activation == FullyConnected::Activation::kRelu) {
+    epilogue.Activate(cpu::Activation::Relu());
+  }
+  if (node.As<MatMulV1>() != nullptr) epilogue.TakeLoDFrom(node.Input("X"));
   epilogue.Extend(uses, absorbed);
+  Graph::NamedSlots inputs{{"X", node.inputs[0]}, {"Y", node.inputs[1]}};
   epilogue.AddOperands(graph, inputs, attrs);
-  return graph.NewNode(Is(&node, {"mul", "fc"}) ? "oar.mul" : "oar.matmul", inputs,
-                       {{"Out", {epilogue.end()}}}, std::move(attrs), node.origin);
+  auto fused = graph.NewNode(flattening != nullptr ? "oar.mul" : "oar.matmul", inputs,
+                             {{"Out", {epilogue.end()}}}, std::move(attrs), node.origin);
+  fused->StandFor(epilogue.After(node));
+  return fused;
 }
 
 }  // namespace
@@ -51,9 +49,9 @@ void FuseMatMul(Graph& graph) {
   const Uses uses(graph);
   NodeSet absorbed;
   RewriteNodes(graph, [&](const Node& node, Block& block) {
-    const ProductOp* op = ProductByWeights(uses, node);
-    if (op != nullptr) block.nodes.push_back(Fuse(graph, uses, node, *op, absorbed));
-    return op != nullptr || absorbed.contains(&node);
+    if (!MultipliesByWeights(uses, node)) return absorbed.contains(&node);
+    block.nodes.push_back(FuseProduct(graph, uses, node, absorbed));
+    return true;
   });
 }
 

@@ -3,22 +3,22 @@
 #include "operators/optimizer/shape_chains.h"
 
 #include "framework/graph/shape_inference.h"
+#include "operators/traits.h"
 
 namespace oar {
 namespace {
 
-const Node* WriterOf(const Var* var, const Uses& uses, std::string_view type,
-                     std::string_view twin) {
-  const Node* writer = var->is_constant ? nullptr : uses.Writer(var);
-  const bool matches = writer != nullptr && (writer->type() == type || writer->type() == twin);
-  return matches && writer->inferred && !var->guessed ? writer : nullptr;
+// The writer of a variable that is no constant, if it is one of oar's ops and has been checked.
+const Node* WriterOf(const Var* var, const Uses& uses) {
+  const Node* writer = var->is_constant || var->guessed ? nullptr : uses.Writer(var);
+  return writer != nullptr && writer->inferred && writer->info->is_built_in() ? writer : nullptr;
 }
 
 // Appends `var` to `list`; or its parts, if it is a vector that was joined from them.
 void AppendParts(Var* var, const Uses& uses, int depth, std::vector<Var*>& list) {
-  const Node* join = WriterOf(var, uses, "concat", "stack");
-  if (join == nullptr || var->dims.rank() != 1 || depth == 0 ||
-      join->inputs[0].size() > Dims::kMaxRank) {
+  const Node* join = WriterOf(var, uses);
+  if (join == nullptr || join->As<trait::Join>() == nullptr || var->dims.rank() != 1 ||
+      depth == 0 || join->inputs[0].size() > Dims::kMaxRank) {
     return list.push_back(var);
   }
   for (Var* part : join->inputs[0]) AppendParts(part, uses, depth - 1, list);
@@ -38,13 +38,11 @@ void UnjoinListOperands(Node& node, const Uses& uses) {
 }
 
 bool FoldKnownDims(Node& node, Graph& graph, const Uses& uses, CpuDevice& device) {
-  const std::string& type = node.type();
-  if (!node.inferred || (type != "slice" && type != "strided_slice" && type != "gather")) {
-    return false;
-  }
+  if (node.As<trait::Select>() == nullptr) return false;
   Var* const vector = node.inputs[0][0];
-  const Node* shape = WriterOf(vector, uses, "shape", "shape64");
-  bool foldable = shape != nullptr && node.outputs[0][0]->numel <= Dims::kMaxRank;
+  const Node* shape = WriterOf(vector, uses);
+  bool foldable = shape != nullptr && shape->As<trait::Shape>() != nullptr &&
+                  node.outputs[0][0]->numel <= Dims::kMaxRank;
   int variables = 0;
   node.ForEachRead([&](const Var* var, Access) { variables += var->is_constant ? 0 : 1; });
   if (!foldable || variables > 1) return false;

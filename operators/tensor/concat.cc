@@ -5,6 +5,7 @@
 
 #include "oar/registry.h"
 #include "operators/tensor/family.h"
+#include "operators/traits.h"
 
 namespace oar {
 namespace {
@@ -75,6 +76,8 @@ struct PartitionKernel {
 };
 
 struct Join : Partition<Out, In> {
+  trait::Join join;
+
   // Paddle's results of rank 0 were once [1], and programs of that time join them with such.
   static Dims AtLeastRank1(const In& part) { return part.rank() == 0 ? Dims{1} : part.dims(); }
 
@@ -97,6 +100,7 @@ struct Concat : Join {
 
   void Make(OpProtoMaker& maker) {
     maker.AddComment("Joins tensors along one of their axes.");
+    AddTrait(maker, join);
     maker.AddInput(parts, "X", "Tensors that differ in that dim alone.");
     maker.AddOutput(whole, "Out", "The result. Along axis 0 the LoDs are joined too.");
     maker.AddAttr(axis, "axis", "The axis.").OrInput("AxisTensor");
@@ -150,6 +154,7 @@ struct Stack : Join {
 
   void Make(OpProtoMaker& maker) {
     maker.AddComment("Joins tensors along a new axis.");
+    AddTrait(maker, join);
     maker.AddInput(parts, "X", "Tensors of one shape.");
     maker.AddOutput(whole, "Y", "The result.");
     maker.AddAttr(axis, "axis", "The new axis.");

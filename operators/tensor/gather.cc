@@ -4,6 +4,7 @@
 #include "oar/registry.h"
 #include "operators/tensor/family.h"
 #include "operators/tensor/indexing.h"
+#include "operators/traits.h"
 
 namespace oar {
 namespace {
@@ -21,10 +22,12 @@ struct Picker {
 };
 
 struct Gather : Picker {
+  trait::Select select;
   Scalar axis = 0;
 
   void Make(OpProtoMaker& maker) {
     maker.AddComment("Picks positions on one axis.");
+    AddTrait(maker, select);
     MakeSlots(maker, "A vector or a column of positions; or one number, which removes the axis.");
     maker.AddAttr(axis, "axis", "The axis.").OrInput("Axis");
     maker.IgnoreAttrs({"overwrite"});  // It concerns the gradient.

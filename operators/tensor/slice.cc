@@ -2,6 +2,7 @@
 #include "oar/registry.h"
 #include "operators/tensor/family.h"
 #include "operators/tensor/slicing.h"
+#include "operators/traits.h"
 
 namespace oar {
 namespace {
@@ -15,11 +16,13 @@ struct Extract {
 };
 
 struct Slice : Extract {
+  trait::Select select;
   Subscripts subscripts;
   In element;  // Of an array, if Out is one tensor.
 
   void Make(OpProtoMaker& maker) {
     maker.AddComment("A part of a tensor, as Python's subscripts select it.");
+    AddTrait(maker, select);
     maker.AddInput(x, "Input", "The tensor, or a tensor array as one axis.").MayBeArray();
     maker.AddOutput(out, "Out", "The part, with the LoD of Input unless its rows are cut.")
         .MayBeArray();

@@ -55,7 +55,7 @@ TEST_F(Library, ExportsOnlyWhatThePublicHeadersDeclare) {
     grep -v '^oar::' symbols
     grep '::Impl\b' symbols
     for word in $(tr ':~' '\n\n' <symbols | sort -u); do
-      grep -qw -- "$word" "$SOURCE"/*/include/oar/*.h || echo "$word"
+      grep -qw -- "$word" "$SOURCE"/*/include/oar/*.h "$SOURCE"/*/*/include/oar/*.h || echo "$word"
     done)sh");
   EXPECT_EQ(strangers, "");
 }

@@ -138,8 +138,8 @@ TEST_F(Diff, HoldsAFusedStepAgainstItsLastOp) {
   WriteProgram("weights", Weight("w", "8, 8, 1, 1") + Fill("w", "8, 8, 1, 1", "0.5"));
   Succeed("oar run weights --save_params=saved");
   EXPECT_THAT(Succeed("oar show m --params=saved --format=plan"),
-              AllOf(HasSubstr("y@nhwc"), Not(HasSubstr(". relu"))));
-  EXPECT_THAT(Succeed("oar diff m --params=saved"), HasSubstr("No difference in 3 values"));
+              AllOf(HasSubstr("channels last"), Not(HasSubstr(". relu"))));
+  EXPECT_THAT(Succeed("oar diff m --params=saved"), HasSubstr("No difference in 2 values"));
 }
 
 TEST_F(Diff, NamesTheFirstWrongOp) {

@@ -70,21 +70,4 @@ Comparison Compare(const Tensor& got, const Tensor& want, double rtol, double at
   return {difference, judge.largest_error};
 }
 
-Tensor ChannelsFirst(const Tensor& tensor) {
-  const Dims& dims = tensor.dims();
-  if (dims.rank() != 4) return tensor;
-  const int64_t pixels = dims[2] * dims[3];
-  const int64_t channels = dims[1];
-  Tensor result(tensor.dtype(), dims);
-  const size_t size = SizeOf(tensor.dtype());
-  const auto* from = static_cast<const std::byte*>(tensor.raw());
-  auto* to = static_cast<std::byte*>(result.mutable_raw());
-  for (int64_t i = 0; i < tensor.numel(); ++i) {
-    const int64_t image = i / channels / pixels;
-    const int64_t plane = image * channels + i % channels;
-    std::memcpy(to + (plane * pixels + i / channels % pixels) * size, from + i * size, size);
-  }
-  return result.WithLoD(tensor.lod());
-}
-
 }  // namespace oar::cli

@@ -17,7 +17,4 @@ struct Comparison {
 // other elements, the dtype, the dims and the LoD.
 Comparison Compare(const Tensor& got, const Tensor& want, double rtol, double atol);
 
-// Puts in order a tensor of [N, C, H, W] whose elements are stored as [N, H, W, C].
-Tensor ChannelsFirst(const Tensor& tensor);
-
 }  // namespace oar::cli

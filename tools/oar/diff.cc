@@ -14,9 +14,6 @@
 namespace oar::cli {
 namespace {
 
-// What the layout pass adds to the name of a value whose elements it stores channels last.
-constexpr std::string_view kChannelsLast = "@nhwc";
-
 struct Difference {
   std::string variable;
   std::string detail;
@@ -43,10 +40,7 @@ class Differ {
 
   void CompareOp(const StepEvent& op) {
     if (difference_) return;
-    for (const NamedTensor& want : op.outputs()) {
-      CompareOutput(op, want, kChannelsLast);
-      CompareOutput(op, want, "");
-    }
+    for (const NamedTensor& want : op.outputs()) CompareOutput(op, want);
   }
 
   // For what no step wrote: a result that was folded into a constant, say.
@@ -64,13 +58,13 @@ class Differ {
     std::deque<Tensor> values;  // One for each time round a loop.
   };
 
-  void CompareOutput(const StepEvent& op, const NamedTensor& want, std::string_view suffix) {
-    const auto writers = written_.find({op.block, op.op_index, StrCat(want.name, suffix)});
+  void CompareOutput(const StepEvent& op, const NamedTensor& want) {
+    const auto writers = written_.find({op.block, op.op_index, want.name});
     if (difference_ || writers == written_.end()) return;
     // If an op overwrites its input, a step that only prepares that input has the same name.
     Written& last = writers->second.back();
     if (last.values.empty()) return;
-    CompareValue(suffix.empty() ? last.values.front() : ChannelsFirst(last.values.front()), want);
+    CompareValue(last.values.front(), want);
     last.values.pop_front();
     if (difference_) {
       difference_ = {want.name, difference_->detail, std::string(op.type),

@@ -9,12 +9,14 @@ struct Pointwise {
   In x;
   In slope;
   Out out;
+  trait::ChannelsLast layouts{"X Out"};
 
   void Make(OpProtoMaker& maker) {
     maker.AddComment("Batch norm, PReLU and the like, on channels-last images.");
     maker.AddInput(x, "X", "The images.");
     maker.AddInput(slope, "ChannelSlope", "A PReLU's slopes, for after the shift.").Optional();
     maker.AddOutput(out, "Out", "Like X.").MayOverwrite(x);
+    AddTrait(maker, layouts);
   }
   void InferShape() const {
     out.SetLike(x);
@@ -47,6 +49,7 @@ struct Combine {
   Out out;
   cpu::BinaryOp operation = cpu::BinaryOp::kAdd;
   Epilogue epilogue;
+  trait::ChannelsLast layouts{"X Y Out"};
 
   void Make(OpProtoMaker& maker) {
     maker.AddComment("An elementwise op on channels-last images.");
@@ -55,6 +58,7 @@ struct Combine {
     maker.AddOutput(out, "Out", "The result.").MayOverwrite(x).MayOverwrite(y);
     maker.AddEnum(operation, "operation", "The op.", {"add", "sub", "mul", "div", "max", "min"});
     epilogue.Make(maker);
+    AddTrait(maker, layouts);
   }
   void InferShape() const {
     out.SetLike(x);
@@ -85,6 +89,7 @@ struct GatherChannels {
   std::vector<int64_t> sections;
   std::vector<int64_t> reshaped{kUnknown, kUnknown, kUnknown, kUnknown};
   bool shares_lod = true;
+  trait::ChannelsLast layouts{"X Out"};
 
   void Make(OpProtoMaker& maker) {
     maker.AddComment("Joins, shuffles and splits the channels of channels-last images.");
@@ -97,6 +102,7 @@ struct GatherChannels {
     maker.AddAttr(sections, "sections", "How many each result has.");
     maker.AddAttr(reshaped, "reshaped", "The sizes that a shuffle's reshape states, or -1.");
     maker.AddAttr(shares_lod, "shares_lod", "Whether the results have the LoD of the first input.");
+    AddTrait(maker, layouts);
   }
   Dims Enlarged(size_t i) const {
     const ImageShape in = ImageShape::Of(x[i], Layout::kChannelsFirst);

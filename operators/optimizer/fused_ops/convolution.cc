@@ -10,19 +10,34 @@ namespace {
 struct Conv : Fused<Conv2D> {
   In residual;
   bool planar_input = false;
+  trait::ChannelsLast layouts{};
 
   void Make(OpProtoMaker& maker) {
     Fused::Make(maker);
     maker.AddInput(residual, "Residual", "Images to add before the activation.").Optional();
     maker.AddAttr(planar_input, "planar_input", "Whether Input is still in its NCHW order.");
+    AddTrait(maker, layouts);
   }
   void InferShape() {
     Fused::InferShape();
     if (residual) BroadcastWith(out, residual.dims());
+    if (layout == Layout::kChannelsLast) return;  // Its dims say so, and its order is row-major.
+    layouts = {planar_input ? "Residual Output" : "Input Residual Output"};
   }
 };
 
-using TransposedConv = Fused<Conv2DTranspose>;
+struct TransposedConv : Fused<Conv2DTranspose> {
+  trait::ChannelsLast layouts;
+
+  void Make(OpProtoMaker& maker) {
+    Fused::Make(maker);
+    AddTrait(maker, layouts);
+  }
+  void InferShape() {
+    Fused::InferShape();
+    if (layout == Layout::kChannelsFirst) layouts = {"Input Output"};
+  }
+};
 
 cpu::FilterShape ShapeOf(const ConvGeometry& conv, int64_t inputs, int64_t outputs) {
   const auto along = [](const WindowAxis& axis) {

@@ -2,7 +2,7 @@
 //
 // Their images keep the dims that the program gave them, [N, C, H, W], so that shape inference and
 // its errors are those of the ops they replace. Only the order of the elements changes, to channels
-// last. The passes see to it that no op which cares about that order reads such a variable.
+// last. Each states the slots that hold such images, as its trait::ChannelsLast.
 #pragma once
 
 #include <vector>
@@ -11,6 +11,7 @@
 #include "operators/kernels/cpu/activation.h"
 #include "operators/kernels/cpu/image.h"
 #include "operators/nn/images.h"
+#include "operators/traits.h"
 
 namespace oar::fused {
 

@@ -9,12 +9,14 @@ template <bool kToLast>
 struct Reorder {
   In x;
   Out out;
+  trait::ChannelsLast layouts{kToLast ? "Out" : "X"};
 
   void Make(OpProtoMaker& maker) {
     maker.AddComment(kToLast ? "Puts NCHW images into the channels-last order."
                              : "Puts channels-last images back into the NCHW order.");
     maker.AddInput(x, "X", "The images.");
     maker.AddOutput(out, "Out", "The same, with the same dims.");
+    AddTrait(maker, layouts);
   }
   void InferShape() const {
     out.Set(x.dtype(), ImageShape::Of(x, Layout::kChannelsFirst).dims());
@@ -37,14 +39,17 @@ struct Relabel {
   In x;
   Out out;
   Layout from = Layout::kChannelsFirst;
+  trait::ChannelsLast layouts{};
 
   void Make(OpProtoMaker& maker) {
     maker.AddComment("Gives channels-last images the dims of the other layout.");
     maker.AddInput(x, "X", "The images.");
     maker.AddOutput(out, "Out", "The same elements.").ViewOf(x);
     AddLayoutAttr(maker, from, "from");
+    AddTrait(maker, layouts);
   }
-  void InferShape() const {
+  void InferShape() {
+    layouts = {from == Layout::kChannelsFirst ? "X" : "Out"};
     ImageShape images = ImageShape::Of(x, from);
     images.layout = images.channels_last() ? Layout::kChannelsFirst : Layout::kChannelsLast;
     out.Set(x.dtype(), images.dims());

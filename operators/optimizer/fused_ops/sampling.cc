@@ -23,6 +23,15 @@ cpu::PoolRange RangeOf(const PoolSpan& span) {
   return {span.begin, span.end, span.counted};
 }
 
+struct Pool : Pool2D {
+  trait::ChannelsLast layouts{"X Out"};
+
+  void Make(OpProtoMaker& maker) {
+    Pool2D::Make(maker);
+    AddTrait(maker, layouts);
+  }
+};
+
 template <class T>
 struct PoolKernel {
   void Compute(const Pool2D& op, CpuDevice& device) const {
@@ -41,6 +50,7 @@ struct Resize : Interpolate {
   In base;
   In gate;
   In lod_source;
+  trait::ChannelsLast layouts{"X Base Gate Out"};
 
   Resize() { v2 = kV2; }
   void Make(OpProtoMaker& maker) {
@@ -51,6 +61,7 @@ struct Resize : Interpolate {
     maker.AddInput(lod_source, "LoDSource", "What the result takes its LoD from.")
         .Optional()
         .ShapeOnly();
+    AddTrait(maker, layouts);
   }
   void InferShape() {
     Interpolate::InferShape();
@@ -111,7 +122,7 @@ struct ResizeKernel {
 }  // namespace
 
 OAR_REGISTER(registry) {
-  registry.Op<Pool2D>("oar.pool2d").Kernels<PoolKernel>(kCpu, kFloat32);
+  registry.Op<Pool>("oar.pool2d").Kernels<PoolKernel>(kCpu, kFloat32);
   registry.Op<Resize<false>>("oar.resize").Kernels<ResizeKernel>(kCpu, kFloat32);
   registry.Op<Resize<true>>("oar.resize_v2").Kernels<ResizeKernel>(kCpu, kFloat32);
 }

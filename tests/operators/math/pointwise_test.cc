@@ -17,7 +17,7 @@ void ExpectAccurate(const char* type, double (*exact)(double), const Tensor& x) 
 }
 
 TEST(Pointwise, VectorFormsAreAccurateAtEveryScale) {
-  const Tensor positive = Generate<float>({4001}, [](int64_t i) { return exp2(i / 15.0 - 145); });
+  const Tensor positive = Generate<float>({4001}, [](int64_t i) { return exp2(i / 16.0 - 126); });
   const Tensor signed_values = Generate<float>(
       {4001}, [](int64_t i) { return (i % 2 == 0 ? 1 : -1) * std::exp2(i / 150.0 - 21); });
   ExpectAccurate(

@@ -1,19 +1,26 @@
-#include "operators/optimizer/matching.h"
+#include "operators/optimizer/queries.h"
 
-#include <algorithm>
-
-#include "operators/traits.h"
+#include "operators/nn/channel_ops.h"
 
 namespace oar::optimizer {
-namespace {
 
-using cpu::Activation;
+bool IsKnown(const Node* node) {
+  return node != nullptr && node->inferred && node->info->is_built_in() &&
+         !node->info->is_internal();
+}
 
-}  // namespace
+bool Is(const Node* node, std::string_view type) { return IsKnown(node) && node->type() == type; }
 
-bool Is(const Node* node, std::initializer_list<std::string_view> types) {
-  return node != nullptr && node->inferred &&
-         std::find(types.begin(), types.end(), node->type()) != types.end();
+bool Is(const Node* node, trait::Elementwise::Kind kind) {
+  const auto* elementwise = TraitOf<trait::Elementwise>(node);
+  return elementwise != nullptr && elementwise->kind == kind;
+}
+
+Var* Relabelled(const Node* node) {
+  if (!IsKnown(node) || !node->IsPure() || node->outputs.empty() || node->outputs[0].empty())
+    return nullptr;
+  const int slot = node->schema().outputs[0].view_of;
+  return slot == kNoSlot || node->inputs[slot].empty() ? nullptr : node->inputs[slot][0];
 }
 
 Var* SoleOutput(const Node& node) {
@@ -33,6 +40,8 @@ Node* SoleReader(const Uses& uses, const Var* var) {
 Var* OtherOperand(const Node& node, const Var* var) {
   return node.Input(node.Input("X") == var ? "Y" : "X");
 }
+
+bool IsFloat32(const Var* var) { return !var->guessed && var->dtype == DataType::kFloat32; }
 
 bool IsWeight(const Var* var) {
   return var != nullptr && var->is_constant && var->dtype == DataType::kFloat32 && var->numel > 0;
@@ -70,17 +79,26 @@ std::optional<Number> NumberOf(const Node& node, std::string_view attr) {
   return numbers->front();
 }
 
-std::optional<Activation> ActivationOf(const Node& node) {
-  const Var* x = node.inferred ? node.Input("X") : nullptr;
+std::optional<cpu::Activation> ActivationOf(const Node& node) {
+  const Var* x = IsKnown(&node) ? node.Input("X") : nullptr;
   if (x == nullptr || x->dtype != DataType::kFloat32) return {};
   if (const auto* pointwise = node.As<trait::Pointwise>()) return pointwise->activation;
-  const std::string& type = node.type();
-  if (const Var* alpha = node.Input("Alpha"); type == "prelu" && IsWeight(alpha)) {
-    if (alpha->numel == 1 && node.Attr("mode") == Attribute("all")) {
-      return Activation::LeakyRelu(alpha->constant.span<float>()[0]);
-    }
-  }
-  return {};
+  const auto* prelu = node.As<PRelu>();
+  if (prelu == nullptr || prelu->mode != PRelu::Mode::kAll || !IsWeight(node.Input("Alpha")))
+    return {};
+  return cpu::Activation::LeakyRelu(prelu->alpha.data<float>()[0]);
+}
+
+bool IsPointwise(const Node& node) {
+  return TraitOf<trait::Pointwise>(&node) != nullptr || ActivationOf(node);
+}
+
+bool HasOnePixel(const Var* var) {
+  return var->dims.rank() == 4 && var->dims[2] == 1 && var->dims[3] == 1;
+}
+
+bool HasOneOrder(const Var* var) {
+  return var->dims.rank() != 4 || var->dims[1] == 1 || HasOnePixel(var);
 }
 
 void RewriteNodes(Graph& graph, const std::function<bool(Node&, Block&)>& rewrite) {

@@ -6,7 +6,7 @@
 
 #include "operators/kernels/cpu/channels.h"
 #include "operators/nn/interpolate.h"
-#include "operators/optimizer/matching.h"
+#include "operators/optimizer/queries.h"
 
 namespace oar::optimizer {
 
@@ -14,7 +14,7 @@ struct ChannelMove {
   std::vector<Var*> inputs;
   std::vector<Var*> outputs;
   std::vector<std::vector<cpu::ChannelSource>> sources;  // For each output.
-  std::vector<const Node*> later_nodes;  // What it stands for besides the first, in order.
+  Nodes nodes;  // What it stands for. MatchChannelMove leaves out the one that it starts with.
   std::vector<int64_t> zooms = std::vector<int64_t>(inputs.size(), 1);  // Of each input.
   // What a shuffle's reshapes take the sizes of the images to be. Unknown where they do not say.
   Dims reshaped = Dims::Filled(4, kUnknown);

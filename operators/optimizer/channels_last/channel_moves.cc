@@ -1,6 +1,7 @@
-#include "operators/optimizer/channel_moves.h"
+#include "operators/optimizer/channels_last/channel_moves.h"
 
 #include <algorithm>
+#include "operators/optimizer/dim_identities.h"
 
 namespace oar::optimizer {
 namespace {
@@ -8,6 +9,7 @@ namespace {
 // A move lists each channel, so these bound its size.
 constexpr int64_t kMostChannels = 8192;
 constexpr size_t kMostInputsReadThrough = 8;
+constexpr size_t kMostNodes = 64;
 
 bool HasChannels(const Var* var) {
   return var->dims.rank() == 4 && var->dims[1] > 0 && var->dims[1] <= kMostChannels;
@@ -65,16 +67,8 @@ ChannelMove Shuffle(Var* x, Var* out, int64_t groups) {
   return move;
 }
 
-// Whether the one integer in `var` is sure to be dim `axis` of `x`.
-bool IsDimOf(const Uses& uses, const Var* var, const Var* x, int axis) {
-  const Node* slice = uses.Writer(var);
-  if (Is(slice, {"cast", "reshape2", "reshape"})) slice = uses.Writer(slice->Input("X"));
-  if (!Is(slice, {"slice"}) || slice->Output("Out")->numel != 1) return false;
-  const Node* shape = uses.Writer(slice->Input("Input"));
-  if (Is(shape, {"cast"})) shape = uses.Writer(shape->Input("X"));
-  const auto start = NumberOf(*slice, "starts");
-  return Is(shape, {"shape", "shape64"}) && shape->Input("Input") == x &&
-         (start == Number(axis) || start == Number(axis - 4));
+bool IsReshape(const Node* node) {
+  return Relabelled(node) != nullptr && IndexOf(node->schema().attrs, "shape") != kNoSlot;
 }
 
 // Whether a reshape keeps the batch of `x` as its first dim, and the height and width as its last.
@@ -84,7 +78,7 @@ bool KeepsImages(const Uses& uses, const Node& reshape, const Var* x, Dims& stat
   const auto numbers = NumbersOf(reshape, "shape");
   if (!numbers && entries.size() == 1) {
     const Node* list = uses.Writer(entries[0]);
-    if (!Is(list, {"concat", "stack"})) return false;
+    if (TraitOf<trait::Join>(list) == nullptr) return false;
     entries = list->inputs[IndexOf(list->schema().inputs, "X")];
   }
   const int rank = reshape.Output("Out")->dims.rank();
@@ -92,7 +86,7 @@ bool KeepsImages(const Uses& uses, const Node& reshape, const Var* x, Dims& stat
   for (const int axis : {0, 2, 3}) {
     const int at = axis == 0 ? 0 : rank - 4 + axis;
     if (!numbers && (!entries[at]->is_constant || entries[at]->numel != 1)) {
-      if (!IsDimOf(uses, entries[at], x, axis)) return false;
+      if (IdentityOfValue(uses, entries[at]) != IdentityOf(uses, x, axis)) return false;
       continue;
     }
     const auto size = (numbers ? (*numbers)[at] : In(entries[at]).at(0)).as<int64_t>();
@@ -108,11 +102,10 @@ std::optional<ChannelMove> MatchSpelledOutShuffle(const Uses& uses, const Node& 
   Var* x = first.Input("X");
   const Dims& grouped = first.Output("Out")->dims;
   const Node* swap = SoleReader(uses, first.Output("Out"));
-  if (!Is(swap, {"transpose2", "transpose"}) || swap->Attr("axis") != Attribute{0, 2, 1, 3, 4}) {
-    return {};
-  }
+  const auto* transpose = TraitOf<trait::Transpose>(swap);
+  if (transpose == nullptr || !(transpose->order == Dims{0, 2, 1, 3, 4})) return {};
   const Node* last = SoleReader(uses, swap->Output("Out"));
-  if (!Is(last, {"reshape2", "reshape"}) || last->Input("X") != swap->Output("Out")) return {};
+  if (!IsReshape(last) || last->Input("X") != swap->Output("Out")) return {};
   Var* out = last->Output("Out");
   const int64_t channels = x->dims[1];
   Dims stated = Dims::Filled(4, kUnknown);
@@ -122,7 +115,7 @@ std::optional<ChannelMove> MatchSpelledOutShuffle(const Uses& uses, const Node& 
     return {};
   }
   ChannelMove move = Shuffle(x, out, grouped[1]);
-  move.later_nodes = {swap, last};
+  move.nodes = {swap, last};
   move.reshaped = stated;
   return move;
 }
@@ -130,7 +123,8 @@ std::optional<ChannelMove> MatchSpelledOutShuffle(const Uses& uses, const Node& 
 }  // namespace
 
 void ChannelMove::ReadThrough(size_t index, const ChannelMove& earlier) {
-  if (earlier.outputs.size() != 1 || !reshaped.Matches(earlier.reshaped) ||
+  if (earlier.outputs.size() != 1 || nodes.size() + earlier.nodes.size() > kMostNodes ||
+      !reshaped.Matches(earlier.reshaped) ||
       inputs.size() + earlier.inputs.size() > kMostInputsReadThrough) {
     return;
   }
@@ -150,19 +144,19 @@ void ChannelMove::ReadThrough(size_t index, const ChannelMove& earlier) {
   for (int axis = 0; axis < 4; ++axis) {
     reshaped[axis] = std::max(reshaped[axis], earlier.reshaped[axis]);
   }
+  nodes.insert(nodes.end(), earlier.nodes.begin(), earlier.nodes.end());
   shares_lod = shares_lod && (index > 0 || earlier.shares_lod);
 }
 
 std::optional<ChannelMove> MatchChannelMove(const Uses& uses, const Node& node) {
-  if (Is(&node, {"concat"})) return MatchConcat(node);
-  if (Is(&node, {"slice"}) && HasChannels(node.Input("Input"))) return MatchSlice(node);
-  if (!Is(&node, {"split", "shuffle_channel", "channel_shuffle", "reshape2", "reshape"}) ||
-      !HasChannels(node.Input("X"))) {
+  if (Is(&node, "concat")) return MatchConcat(node);
+  if (node.inputs.empty() || node.inputs[0].size() != 1 || !HasChannels(node.inputs[0][0]))
     return {};
-  }
-  if (Is(&node, {"split"})) return MatchSplit(node);
-  if (Is(&node, {"reshape2", "reshape"})) return MatchSpelledOutShuffle(uses, node);
-  const bool is_old = Is(&node, {"shuffle_channel"});
+  if (Is(&node, "slice")) return MatchSlice(node);
+  if (Is(&node, "split")) return MatchSplit(node);
+  if (IsReshape(&node)) return MatchSpelledOutShuffle(uses, node);
+  const bool is_old = Is(&node, "shuffle_channel");
+  if (!is_old && !Is(&node, "channel_shuffle")) return {};
   if (!is_old && node.Attr("data_format") != Attribute("NCHW")) return {};
   return Shuffle(node.Input("X"), node.Output("Out"),
                  node.Attr(is_old ? "group" : "groups").numbers[0].as<int64_t>());
@@ -180,6 +174,7 @@ std::optional<ChannelMove> MatchZoom(const Interpolate& resize, const Node& node
     if (scales != std::vector<double>(2, static_cast<double>(zoom))) continue;
     AppendRun(0, 0, move.inputs[0]->dims[1], move.sources[0]);
     move.zooms = {zoom};
+    move.nodes = {&node};
     move.shares_lod = false;
     return move;
   }

@@ -7,12 +7,26 @@
 #include <vector>
 
 #include "framework/graph/graph.h"
-#include "operators/kernels/cpu/activation.h"
+#include "operators/traits.h"
 
 namespace oar::optimizer {
 
-// Whether the node is of one of the types, and has been checked: others are left as they are.
-bool Is(const Node* node, std::initializer_list<std::string_view> types);
+using Nodes = std::vector<const Node*>;
+
+// Whether a program may have this node, with oar's own op, and it has been checked. Passes leave
+// all others as they are.
+bool IsKnown(const Node* node);
+// Whether it is such a node, of this type.
+bool Is(const Node* node, std::string_view type);
+// A trait of such a node, or null.
+template <class Trait>
+const Trait* TraitOf(const Node* node) {
+  return IsKnown(node) ? node->As<Trait>() : nullptr;
+}
+// Whether it is an elementwise op of this kind.
+bool Is(const Node* node, trait::Elementwise::Kind kind);
+// If such a node only relabels an input, as a reshape does, that input. Else null.
+Var* Relabelled(const Node* node);
 
 // The node's one output, or null if it has several.
 Var* SoleOutput(const Node& node);
@@ -21,6 +35,8 @@ Node* SoleReader(const Uses& uses, const Var* var);
 // The operand of an elementwise op that is not `var`.
 Var* OtherOperand(const Node& node, const Var* var);
 
+// Whether `var` is sure to be float32, and sure of its rank.
+bool IsFloat32(const Var* var);
 // Whether `var` is a constant with float32 elements, and at least one.
 bool IsWeight(const Var* var);
 
@@ -37,6 +53,13 @@ std::optional<Number> NumberOf(const Node& node, std::string_view attr);
 
 // What a float32 op computes, if the vector kernels know it and it treats all channels alike.
 std::optional<cpu::Activation> ActivationOf(const Node& node);
+
+// Whether it treats each element of X alike, and so works in any layout.
+bool IsPointwise(const Node& node);
+// Whether `var` is images of one pixel each.
+bool HasOnePixel(const Var* var);
+// Whether `var` is the same in either layout, as images of one channel or of one pixel are.
+bool HasOneOrder(const Var* var);
 
 // Offers each node to `rewrite(node, block)`, with the block holding what comes before it. That
 // either appends what takes the node's place and returns true, or returns false to keep it. Nodes

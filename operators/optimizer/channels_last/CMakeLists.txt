@@ -1,0 +1,10 @@
+oar_sources(
+  channel_moves.cc
+  convolution.cc
+  elementwise.cc
+  gather_channels.cc
+  layout_rewriter.cc
+  nhwc_values.cc
+  pool.cc
+  resize.cc
+  transpose.cc)

@@ -1,0 +1,147 @@
+#include "operators/optimizer/dim_identities.h"
+
+#include "operators/nn/conv.h"
+#include "operators/nn/interpolate.h"
+#include "operators/nn/matmul.h"
+#include "operators/nn/pool.h"
+#include "operators/optimizer/queries.h"
+
+namespace oar::optimizer {
+namespace {
+
+// Follows a dim back through the ops that pass it on. It gives up after so many steps, so that no
+// pass takes quadratic time; the dim then seems to start where it stopped.
+class Tracer {
+ public:
+  explicit Tracer(const Uses& uses) : uses_(uses) {}
+
+  DimIdentity Dim(const Var* var, int axis) {
+    if (axis < 0) axis += var->dims.rank();
+    if (var->guessed) return {var, axis};
+    if (var->dims[axis] != kUnknown) return {nullptr, var->dims[axis]};
+    const Node* node = uses_.Writer(var);
+    const bool can_follow = steps_left_-- > 0 && IsKnown(node) && !node->body &&
+                            !node->outputs[0].empty() && node->outputs[0][0] == var;
+    return (can_follow ? Through(*node, axis) : std::nullopt).value_or(DimIdentity{var, axis});
+  }
+
+  std::optional<DimIdentity> Value(const Var* var) {
+    if (var->numel != 1 || steps_left_-- <= 0) return {};
+    if (var->is_constant)
+      return DimIdentity{nullptr, In(const_cast<Var*>(var)).at(0).as<int64_t>()};
+    const Node* slice = uses_.Writer(BeforeCasts(var));
+    if (!Is(slice, "slice")) return {};
+    const Node* shape = uses_.Writer(BeforeCasts(slice->Input("Input")));
+    const auto start = NumberOf(*slice, "starts");
+    if (TraitOf<trait::Shape>(shape) == nullptr || !start) return {};
+    const Var* measured = shape->Input("Input");
+    const auto axis = start->as<int64_t>();
+    if (axis < -measured->dims.rank() || axis >= measured->dims.rank()) return {};
+    return Dim(measured, static_cast<int>(axis));
+  }
+
+ private:
+  // Passes over reshapes, and casts to an index type.
+  const Var* BeforeCasts(const Var* var) {
+    while (steps_left_-- > 0) {
+      const Node* node = uses_.Writer(var);
+      const bool is_index = var->dtype == DataType::kInt32 || var->dtype == DataType::kInt64;
+      const Var* source = Is(node, "cast") && is_index ? node->Input("X") : Relabelled(node);
+      if (source == nullptr) break;
+      var = source;
+    }
+    return var;
+  }
+
+  std::optional<DimIdentity> Through(const Node& node, int axis) {
+    if (node.inputs.empty() || node.inputs[0].empty()) return {};
+    const Var* x = node.inputs[0][0];
+    if (node.As<trait::Pointwise>() || node.As<trait::Copy>() || node.As<trait::SameDims>()) {
+      return Dim(x, axis);
+    }
+    if (const auto* transpose = node.As<trait::Transpose>()) {
+      return Dim(x, static_cast<int>(transpose->order[axis]));
+    }
+    if (node.As<trait::Elementwise>()) return ThroughBroadcast(node, axis);
+    if (const auto* product = node.As<MatMulV2>()) return ThroughProduct(node, *product, axis);
+    if (const auto* conv = node.As<Conv2D>()) {
+      if (axis == 0 || KeepsSize(*conv, axis)) return Dim(x, axis);
+    }
+    if (axis == 0 && (node.As<Pool2D>() || node.As<Interpolate>() || node.As<Conv2DTranspose>())) {
+      return Dim(x, 0);
+    }
+    if (Relabelled(&node) && IndexOf(node.schema().attrs, "shape") != kNoSlot) {
+      return ThroughReshape(node, axis);
+    }
+    return {};
+  }
+
+  // Of two operands, lined up at their ends.
+  std::optional<DimIdentity> Broadcast(const Var* x, const Var* y, int from_end) {
+    constexpr DimIdentity kOne{nullptr, 1};
+    const DimIdentity left = x->dims.rank() < -from_end ? kOne : Dim(x, from_end);
+    const DimIdentity right = y->dims.rank() < -from_end ? kOne : Dim(y, from_end);
+    if (left == kOne) return right;
+    if (right == kOne || right == left) return left;
+    return {};
+  }
+
+  std::optional<DimIdentity> ThroughBroadcast(const Node& node, int axis) {
+    if (NumberOf(node, "axis") != Number(-1)) return {};
+    return Broadcast(node.Input("X"), node.Input("Y"), axis - node.Output("Out")->dims.rank());
+  }
+
+  std::optional<DimIdentity> ThroughProduct(const Node& node, const MatMulV2& product, int axis) {
+    const Var* x = node.Input("X");
+    const Var* y = node.Input("Y");
+    const int from_end = axis - product.out.rank();
+    if (x->dims.rank() < 2 || y->dims.rank() < 2) return {};
+    if (from_end == -2) return Dim(x, product.transpose_x ? -1 : -2);
+    if (from_end == -1) return Dim(y, product.transpose_y ? -2 : -1);
+    return Broadcast(x, y, from_end);
+  }
+
+  static bool KeepsSize(const Conv2D& conv, int axis) {
+    const Window& window = conv.geometry.window;
+    const int first = conv.layout == Layout::kChannelsFirst ? 2 : 1;
+    const WindowAxis& along = axis == first ? window.rows : window.columns;
+    return along.stride == 1 && along.before + along.after == (along.size - 1) * along.dilation;
+  }
+
+  std::optional<DimIdentity> ThroughReshape(const Node& node, int axis) {
+    const std::span<Var* const> entries = Overrides(node, "shape");
+    const Var* x = node.inputs[0][0];
+    std::optional<DimIdentity> stated;
+    if (const auto numbers = NumbersOf(node, "shape")) {
+      stated = {nullptr, (*numbers)[axis].as<int64_t>()};
+    } else if (std::ssize(entries) == node.outputs[0][0]->dims.rank()) {
+      stated = Value(entries[axis]);
+    }
+    if (!stated || stated->var != nullptr) return stated;
+    if (stated->value == 0 && axis < x->dims.rank()) return Dim(x, axis);
+    return {};
+  }
+
+  const Uses& uses_;
+  int steps_left_ = 512;
+};
+
+}  // namespace
+
+DimIdentity IdentityOf(const Uses& uses, const Var* var, int axis) {
+  return Tracer(uses).Dim(var, axis);
+}
+
+std::optional<DimIdentity> IdentityOfValue(const Uses& uses, const Var* var) {
+  return Tracer(uses).Value(var);
+}
+
+bool HaveSameDims(const Uses& uses, const Var* a, const Var* b) {
+  if (a->dims.rank() != b->dims.rank()) return false;
+  for (int axis = 0; axis < a->dims.rank(); ++axis) {
+    if (IdentityOf(uses, a, axis) != IdentityOf(uses, b, axis)) return false;
+  }
+  return true;
+}
+
+}  // namespace oar::optimizer

@@ -1,0 +1,26 @@
+// Which dims are sure to be equal in every run, though they are unknown before one. An unknown dim
+// is identified by the variable and the axis where it first appears.
+#pragma once
+
+#include <optional>
+
+#include "framework/graph/graph.h"
+
+namespace oar::optimizer {
+
+struct DimIdentity {
+  const Var* var;  // Null for a dim that is known.
+  int64_t value;   // Its size, or else its axis in `var`.
+
+  bool operator==(const DimIdentity&) const = default;
+};
+
+// `axis` may count from the end.
+DimIdentity IdentityOf(const Uses& uses, const Var* var, int axis);
+// The same for a tensor of one integer that is constant, or that the program took from a shape.
+std::optional<DimIdentity> IdentityOfValue(const Uses& uses, const Var* var);
+
+// Whether two variables are sure to have the same dims.
+bool HaveSameDims(const Uses& uses, const Var* a, const Var* b);
+
+}  // namespace oar::optimizer

@@ -1,0 +1,79 @@
+#include "operators/optimizer/fusion.h"
+
+#include "framework/graph/shape_inference.h"
+#include "operators/optimizer/cpu_passes.h"
+
+namespace oar::optimizer {
+
+Var* Rewrite::NewConstant(Tensor tensor) {
+  return graph_.NewConstant(StrCat(result()->name, "@constant"), std::move(tensor));
+}
+
+Var* Rewrite::NewTemporary() {
+  return graph_.NewVar(StrCat(result()->name, "@part", added_.size()));
+}
+
+void Rewrite::Append(std::string_view type, const Graph::NamedSlots& inputs, Var* out,
+                     Attributes attrs) {
+  const OpInfo* op = graph_.registry.contents().FindBuiltIn(type);
+  if (op == nullptr) throw graph_.registry.contents().NoSuchOp(type);
+  added_.push_back(graph_.NewNode(*op, inputs, {{op->schema().outputs[0].name, {out}}},
+                                  std::move(attrs), replaced_[0]->origin));
+  added_.back()->StandFor(replaced_);
+}
+
+Var* Rewrite::Add(std::string_view type, const Graph::NamedSlots& inputs, Attributes attrs) {
+  Var* out = NewTemporary();
+  Append(type, inputs, out, std::move(attrs));
+  return out;
+}
+
+// Ops pass a LoD on by its address, so inference has left in the result that of its source.
+Var* Rewrite::LoDSource() const {
+  for (auto node = replaced_.rbegin(); node != replaced_.rend() && result()->lod != nullptr;
+       ++node) {
+    for (const auto& slot : (*node)->inputs) {
+      for (Var* var : slot) {
+        const bool is_inner = std::count(replaced_.begin(), replaced_.end(), uses_.Writer(var)) > 0;
+        if (!is_inner && var->lod == result()->lod) return var;
+      }
+    }
+  }
+  return nullptr;
+}
+
+void Rewrite::Replace(std::string_view type, const Graph::NamedSlots& inputs, Attributes attrs) {
+  Var* source = LoDSource();
+  if (source == nullptr && result()->lod != nullptr) return;  // The ops build a LoD of their own.
+  Var* out = Add(type, inputs, std::move(attrs));
+  if (out->lod == result()->lod) {
+    added_.back()->outputs[0][0] = result();
+    Infer(*added_.back());
+  } else {
+    Append("oar.share_lod", {{"X", {out}}, {"LoDSource", {source}}}, result(), {});
+  }
+  is_replaced_ = true;
+}
+
+bool Rewrite::Finish(Block& block) {
+  if (is_replaced_) std::move(added_.begin(), added_.end(), std::back_inserter(block.nodes));
+  return is_replaced_;
+}
+
+void Fuse(Graph& graph) {
+  std::vector<Fusion> fusions;
+  for (const auto make : graph.registry.contents().fusions) fusions.push_back(make());
+  const Uses uses(graph);
+  RewriteNodes(graph, [&](const Node& node, Block& block) {
+    for (const Fusion& fusion : fusions) {
+      std::optional<Match> match = Match::Find(fusion.pattern, node, uses);
+      if (!match) continue;
+      Rewrite rewrite(*std::move(match), graph, uses);
+      fusion.replace(rewrite);
+      if (rewrite.Finish(block)) return true;
+    }
+    return false;
+  });
+}
+
+}  // namespace oar::optimizer

@@ -1,0 +1,55 @@
+// A fusion is a pattern and what to put in its place. Each has a file in fusions/.
+//
+// The pass offers every op, in program order, to each fusion as its pattern's last op. Patterns
+// always see the ops as they were before the pass, so of two that overlap, the one that ends later
+// wins. Fetched variables stay, and the result keeps its LoD, whatever the replacement does.
+#pragma once
+
+#include "operators/optimizer/dim_identities.h"
+#include "operators/optimizer/pattern.h"
+
+namespace oar::optimizer {
+
+// A match, and the ops that are to take its place.
+class Rewrite : public Match {
+ public:
+  Rewrite(Match match, Graph& graph, const Uses& uses)
+      : Match(std::move(match)), graph_(graph), uses_(uses), replaced_(nodes()) {}
+
+  // The variable that the pattern's last op writes.
+  Var* result() const { return replaced_[0]->outputs[0][0]; }
+  const Uses& uses() const { return uses_; }
+
+  Var* NewConstant(Tensor tensor);
+  // Adds an op, and returns a new variable that is its first output.
+  Var* Add(std::string_view type, const Graph::NamedSlots& inputs, Attributes attrs = {});
+  // Adds the last op, whose first output is result(). A replacement that returns without calling
+  // this declines the match, and changes nothing.
+  void Replace(std::string_view type, const Graph::NamedSlots& inputs, Attributes attrs = {});
+
+  // For the pass: moves the new ops to `block`, and returns whether Replace was called.
+  bool Finish(Block& block);
+
+ private:
+  void Append(std::string_view type, const Graph::NamedSlots& inputs, Var* out, Attributes attrs);
+  Var* NewTemporary();
+  Var* LoDSource() const;
+
+  Graph& graph_;
+  const Uses& uses_;
+  Nodes replaced_;
+  std::vector<std::unique_ptr<Node>> added_;
+  bool is_replaced_ = false;
+};
+
+struct Fusion {
+  Pattern pattern;
+  std::function<void(Rewrite&)> replace;
+};
+
+// Of two fusions that end in the same op, the one that was added first wins.
+inline void AddFusion(Registry& registry, Fusion (*make)()) {
+  registry.contents().fusions.push_back(make);
+}
+
+}  // namespace oar::optimizer

@@ -1,0 +1,35 @@
+// What gives a fusion's result the LoD that the program's ops gave it.
+#include "oar/registry.h"
+
+namespace oar::optimizer {
+namespace {
+
+struct ShareLoD {
+  In x;
+  In source;
+  Out out;
+
+  void Make(OpProtoMaker& maker) {
+    maker.AddComment("Gives a tensor the LoD of another, if that fits its rows.");
+    maker.AddInput(x, "X", "The elements.");
+    maker.AddInput(source, "LoDSource", "What has the LoD.").Optional().ShapeOnly();
+    maker.AddOutput(out, "Out", "X, with that LoD or none.").ViewOf(x);
+  }
+  void InferShape() const {
+    out.SetLike(x);
+    if (x.rank() > 0 && source.rank() > 0 && DimsMatch(x.dim(0), source.dim(0)))
+      out.ShareLoD(source);
+  }
+};
+
+struct ShareLoDKernel {
+  static void Compute(const ShareLoD& op, CpuDevice& device) {
+    device.Copy(op.out.raw(), op.x.raw(), op.x.bytes());
+  }
+};
+
+}  // namespace
+
+OAR_REGISTER(registry) { registry.Op<ShareLoD>("oar.share_lod").Kernel<ShareLoDKernel>(kCpu); }
+
+}  // namespace oar::optimizer
