@@ -3,6 +3,7 @@
 #include <fstream>
 #include <utility>
 
+#include "framework/core/op_info.h"
 #include "framework/formats/json_tensor.h"
 
 namespace oar::testing {
@@ -54,6 +55,9 @@ std::vector<OpCase> ReadFixtures(const std::string& path) {
     op.tolerance = json["tolerance"].GetDouble();
     for (const auto& attr : std::as_const(json)["attrs"].GetObject()) {
       op.attrs[std::string(StringOf(attr.name))] = ReadAttribute(attr.value);
+    }
+    if (const JsonValue* release = FindMember(json, "release")) {
+      Registry::BuiltIn().contents().adapt_to_release(release->GetInt64(), op.type, op.attrs);
     }
   }
   return cases;

@@ -1,15 +1,19 @@
-"""Runs seeded random cases of single ops through PaddlePaddle 2.6. From the project's root:
+"""Runs seeded random cases of single ops through PaddlePaddle 2.6 or 3. From the project's root:
 
     python -m tools.oracle compare --family math --op 'reduce_*' --cases 50
     python -m tools.oracle record --family math
 
 `compare` runs each through oar too. `record` writes Paddle's answers to a few tiny cases into
 tests/operators/fixtures, which the C++ tests replay without Paddle.
+
+The release is the one that this Python has. Paddle 3 saves each case as a JSON program, and runs
+what it saved.
 """
 
 from __future__ import annotations
 
 import argparse
+import json
 import sys
 import tempfile
 from collections import Counter
@@ -20,7 +24,7 @@ from pathlib import Path
 from .case import Case, Generator, generators
 from .compare import check, describe
 from .encoding import compact, encode, encode_attr
-from .paddle_runner import Answer, Paddle, Refused
+from .paddle_runner import Absent, Answer, Paddle, Refused
 
 ROOT = Path(__file__).resolve().parents[2]
 REPORTS_PER_OP = 3
@@ -32,9 +36,11 @@ def compare_op(paddle: Paddle, generator: Generator, args: argparse.Namespace) -
     command = [args.oar, "run", "--json", f"--place={args.place}"]
     tally: Counter[str] = Counter()
     for index in range(args.cases):
-        case = generator.case(index, args.seed)
+        case = paddle.adapt(generator.case(index, args.seed, ties=args.ties))
         try:
             answer = paddle.run(case)
+        except Absent:
+            return Counter(absent=1)
         except Refused as refusal:
             verdict, problem = "refused", f"Paddle refuses: {refusal}"
         else:
@@ -56,12 +62,13 @@ def compare(paddle: Paddle, args: argparse.Namespace) -> int:
             total += compare_op(paddle, generator, args)
     print(
         f"{total['agree']} cases agree and {total['differ']} differ. Paddle refused "
-        f"{total['refused']}, which left {total['untested']} ops untested."
+        f"{total['refused']}, which left {total['untested']} ops untested. "
+        f"This release lacks {total['absent']} more."
     )
     return int(total["agree"] == 0 or total["differ"] > 0 or total["untested"] > 0)
 
 
-def fixture_line(case: Case, answer: Answer) -> str:
+def fixture_line(case: Case, answer: Answer, release: int | None) -> str:
     return compact(
         {
             "op": case.op,
@@ -73,25 +80,28 @@ def fixture_line(case: Case, answer: Answer) -> str:
             ],
             "tolerance": case.tolerance,
         }
+        | ({"release": release} if release else {})
     )
 
 
 def fixture_lines(paddle: Paddle, generator: Generator) -> list[str]:
     """The first few cases that Paddle accepts and that are short."""
     lines: list[str] = []
+    wanted = generator.paddle3_fixtures if paddle.is_paddle3 else generator.fixtures
+    release = paddle.release if paddle.is_paddle3 else None
     obstacle = "the cases are too large"
     for index in range(FIXTURE_ATTEMPTS):
-        if len(lines) == generator.fixtures:
+        if len(lines) == wanted:
             return lines
-        case = generator.case(index, small=True)
+        case = paddle.adapt(generator.case(index, small=True))
         try:
-            line = fixture_line(case, paddle.run(case))
+            line = fixture_line(case, paddle.run(case), release)
         except Refused as refusal:
             obstacle = f"Paddle refuses: {refusal}"
             continue
         if len(line) <= FIXTURE_BYTES:
             lines.append(line)
-    print(f"{generator.op}: only {len(lines)} of {generator.fixtures} fixtures; {obstacle}")
+    print(f"{generator.op}: only {len(lines)} of {wanted} fixtures; {obstacle}")
     return lines
 
 
@@ -102,7 +112,11 @@ def record(paddle: Paddle, args: argparse.Namespace) -> int:
     for family, lines in families.items():
         path = ROOT / "tests/operators/fixtures" / f"{family}.jsonl"
         path.parent.mkdir(exist_ok=True)
-        path.write_text("".join(f"{line}\n" for line in lines))
+        # Each release replaces its own lines, and Paddle 3's come last.
+        old = path.read_text().splitlines() if path.exists() else []
+        kept = [line for line in old if ("release" in json.loads(line)) != paddle.is_paddle3]
+        merged = kept + lines if paddle.is_paddle3 else lines + kept
+        path.write_text("".join(f"{line}\n" for line in merged))
         print(f"{path.relative_to(ROOT)}: {len(lines)} cases, {path.stat().st_size} bytes")
     return int(not families)
 
@@ -122,6 +136,7 @@ def main() -> int:
     comparing.add_argument("--op", nargs="+", help="op types, with shell wildcards")
     comparing.add_argument("--cases", type=int, default=20, help="for each op (default: 20)")
     comparing.add_argument("--seed", type=int, default=0)
+    comparing.add_argument("--ties", action="store_true", help="draw floats that meet exactly")
     comparing.add_argument("--oar", default=str(ROOT / "build/bin/oar"), help="the command")
     comparing.add_argument("--place", default="cpu")
     args = parser.parse_args()

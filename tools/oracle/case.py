@@ -37,6 +37,15 @@ Results = dict[str, list[Tensor]]
 
 
 @dataclass
+class Call:
+    """A function under `paddle`, which is given a case's operands in order, then the rest."""
+
+    function: str  # As in "nn.functional.interpolate" or "_C_ops.swiglu".
+    args: Sequence[Any] = ()
+    keywords: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass
 class Case:
     """One op with its operands. A list fills a slot that takes several variables."""
 
@@ -48,6 +57,8 @@ class Case:
     tolerance: float = 1e-5  # Both absolute and relative. Integers are always exact.
     # Edits Paddle's results, by slot, where oar departs from it on purpose.
     amend: Callable[[Results], None] | None = None
+    # How Paddle 3 comes by an op that it cannot translate from a legacy one, as it does the rest.
+    call: Call | None = None
 
     def operands(self) -> list[tuple[str, Tensor]]:
         """Each input with its slot, in order."""
@@ -61,9 +72,10 @@ class Case:
 class Draw:
     """Seeded random choices. Numbers have few digits, which keeps fixtures short."""
 
-    def __init__(self, seed: Sequence[int], small: bool) -> None:
+    def __init__(self, seed: Sequence[int], small: bool, ties: bool = False) -> None:
         self.rng = np.random.default_rng(seed)
         self.small = small  # Whether the case is for a fixture, and so should be tiny.
+        self.ties = ties  # Whether floats are multiples of 1/4, so that they meet each other.
 
     def integer(self, low: int, high: int) -> int:
         """From `low` to `high`, both included."""
@@ -98,7 +110,10 @@ class Draw:
     def floats(
         self, shape: Sequence[int], dtype: str = "float32", low: float = -2, high: float = 2
     ) -> Array:
-        return np.asarray(np.round(self.rng.uniform(low, high, shape), 2), dtype)
+        values = self.rng.uniform(low, high, shape)
+        if self.ties:
+            return np.asarray(np.clip(np.round(values * 4) / 4 + 0.0, low, high), dtype)
+        return np.asarray(np.round(values, 2), dtype)
 
     def ints(
         self, shape: Sequence[int], dtype: str = "int64", low: int = -9, high: int = 9
@@ -144,24 +159,31 @@ class Generator:
     op: str
     function: Callable[[str, Draw], Case]
     fixtures: int
+    paddle3_fixtures: int = 0
 
-    def case(self, index: int, seed: int = 0, small: bool = False) -> Case:
+    def case(self, index: int, seed: int = 0, small: bool = False, ties: bool = False) -> Case:
         """Depends on nothing but its arguments, the op and the function."""
         name = zlib.crc32(f"{self.op} {self.function.__name__}".encode())
-        return self.function(self.op, Draw([seed, name, index], small))
+        return self.function(self.op, Draw([seed, name, index], small, ties))
 
 
 _GENERATORS: list[Generator] = []
 
 
 def generates(
-    *ops: str, fixtures: int = 2
+    *ops: str, fixtures: int = 2, paddle3_fixtures: int = 0
 ) -> Callable[[Callable[[str, Draw], Case]], Callable[[str, Draw], Case]]:
-    """Marks a function that draws a case for any of `ops`. Each op gets `fixtures` recorded."""
+    """Marks a function that draws a case for any of `ops`.
+
+    Each op gets `fixtures` recorded from Paddle 2.6. One that Paddle 3 has changed or added needs
+    `paddle3_fixtures` as well.
+    """
 
     def register(function: Callable[[str, Draw], Case]) -> Callable[[str, Draw], Case]:
         family = function.__module__.rpartition(".")[2].split("_")[1]
-        _GENERATORS.extend(Generator(family, op, function, fixtures) for op in ops)
+        _GENERATORS.extend(
+            Generator(family, op, function, fixtures, paddle3_fixtures) for op in ops
+        )
         return function
 
     return register

@@ -34,7 +34,7 @@ def difference(actual: Tensor, expected: Tensor, tolerance: float) -> str | None
 
 def check(command: list[str], case: Case, answer: Answer, folder: Path) -> str | None:
     """What is wrong, if anything. The program and its feeds are left in `folder`."""
-    program = folder / "case.pdmodel"
+    program = folder / ("case.json" if answer.is_json else "case.pdmodel")
     program.write_bytes(answer.program)
     feeds = []
     for i, (_, tensor) in enumerate(case.operands()):
@@ -49,7 +49,10 @@ def check(command: list[str], case: Case, answer: Answer, folder: Path) -> str |
         return f"oar ended with status {run.returncode}: {run.stderr.strip()}"
     outputs = json.loads(run.stdout)["outputs"]
     for slot, output, expected in zip(case.outputs, outputs, answer.outputs, strict=True):
-        if problem := difference(decode(output), expected, case.tolerance):
+        actual = decode(output)
+        if answer.is_json:
+            actual.lod = []
+        if problem := difference(actual, expected, case.tolerance):
             return f"{slot}: {problem}"
     return None
 

@@ -1,4 +1,4 @@
-"""Runs cases through PaddlePaddle 2.6, in a worker process because some of them crash it."""
+"""Runs cases through the installed Paddle, 2.6 or 3, in a worker process: some cases crash it."""
 
 from __future__ import annotations
 
@@ -13,86 +13,74 @@ from typing import Any
 import numpy as np
 
 from .case import Case, Results, Tensor
+from .paddle_programs import has_op, json_program, legacy_program
 
 SECONDS_PER_CASE = 20
+PADDLE_3 = 3_000_000
+# What Paddle 3 says of a legacy op that it cannot translate, or cannot read back.
+NOT_IN_PADDLE_3 = "should have corresponding OpInfo|Unknown id onednn_op"
 
 
 class Refused(Exception):
     """Paddle would not run a case."""
 
 
+class Absent(Refused):
+    """This release of Paddle has no such op."""
+
+
 @dataclass
 class Answer:
-    program: bytes  # With every attribute that Paddle fills in. Its variables are in0, out0, ...
+    program: bytes  # The file that Paddle wrote. Its inputs are in0, in1, ...
     outputs: list[Tensor]  # In the order of the case's slots.
 
+    @property
+    def is_json(self) -> bool:
+        return self.program.startswith(b"{")
 
-def _build(case: Case) -> Any:
+
+def _execute(program: Any, case: Case, fetch_list: list[Any]) -> list[Tensor]:
     import paddle
 
-    program = paddle.static.Program()
-    block = program.global_block()
-    kinds = paddle.base.core.VarDesc.VarType
-    feed = block.create_var(name="feed", type=kinds.FEED_MINIBATCH, persistable=True)
-    fetch = block.create_var(name="fetch", type=kinds.FETCH_LIST, persistable=True)
-
-    inputs: dict[str, list[Any]] = {}
-    for i, (slot, tensor) in enumerate(case.operands()):
-        array = tensor.array
-        variable = block.create_var(
-            name=f"in{i}", shape=array.shape, dtype=array.dtype, lod_level=len(tensor.lod)
-        )
-        block.append_op(
-            type="feed", inputs={"X": feed}, outputs={"Out": variable}, attrs={"col": i}
-        )
-        inputs.setdefault(slot, []).append(variable)
-
-    outputs: dict[str, list[Any]] = {}
-    for i, slot in enumerate(case.outputs):
-        outputs.setdefault(slot, []).append(block.create_var(name=f"out{i}", dtype="float32"))
-    for output in paddle.base.framework.OpProtoHolder.instance().get_op_proto(case.op).outputs:
-        needed = not output.dispensable or output.name == "ReserveSpace"
-        if needed and output.name not in outputs:
-            # Paddle insists that MeanOut and its like are the inputs that they update.
-            updated = inputs.get(output.name.removesuffix("Out")) if "Out" in output.name else None
-            outputs[output.name] = updated or [block.create_var(name=output.name, dtype="float32")]
-
-    block.append_op(type=case.op, inputs=inputs, outputs=outputs, attrs=dict(case.attrs))
-    for i in range(len(case.outputs)):
-        result = block.var(f"out{i}")
-        block.append_op(
-            type="fetch", inputs={"X": result}, outputs={"Out": fetch}, attrs={"col": i}
-        )
-    return program
-
-
-def _run(case: Case) -> Answer:
-    os.environ.setdefault("GLOG_minloglevel", "3")
-    import paddle
-
-    paddle.enable_static()
-    paddle.disable_signal_handler()
     place = paddle.CPUPlace()
+    feeds = {}
+    for i, (_, tensor) in enumerate(case.operands()):
+        feed = feeds[f"in{i}"] = paddle.base.core.LoDTensor()
+        feed.set(tensor.array.copy(), place)
+        feed.set_lod(tensor.lod)
+    results = paddle.static.Executor(place).run(
+        program, feed=feeds, fetch_list=fetch_list, scope=paddle.static.Scope(), return_numpy=False
+    )
+    return [Tensor(np.array(each), each.lod()) for each in results]
+
+
+def _run_legacy(case: Case) -> Answer:
+    program = legacy_program(case)
+    serialized = program.desc.serialize_to_string()
+    names = [f"out{i}" for i in range(len(case.outputs))]
+    return Answer(serialized, _execute(program, case, names))
+
+
+def _run_json(case: Case) -> Answer:
+    serialized, program = json_program(case)
+    block = program.global_block()
+    fetches = [op for op in block.ops if op.name() == "pd_op.fetch"]
+    results = [op.operand_source(0) for op in fetches]
+    for op in fetches:  # The executor adds its own.
+        block.remove_op(op)
+    return Answer(serialized, _execute(program, case, results))
+
+
+def _run(case: Case, release: int) -> Answer:
+    if not has_op(case.op) and not (case.call and release >= PADDLE_3):
+        raise Absent(f"it has no op {case.op}")
     signal.alarm(SECONDS_PER_CASE)  # Ends the worker: some cases loop for ever.
     try:
-        program = _build(case)
-        serialized = program.desc.serialize_to_string()
-        feeds = {}
-        for i, (_, tensor) in enumerate(case.operands()):
-            feed = feeds[f"in{i}"] = paddle.base.core.LoDTensor()
-            feed.set(tensor.array.copy(), place)
-            feed.set_lod(tensor.lod)
-        results = paddle.static.Executor(place).run(
-            program,
-            feed=feeds,
-            fetch_list=[f"out{i}" for i in range(len(case.outputs))],
-            scope=paddle.static.Scope(),
-            return_numpy=False,
-        )
-        return Answer(serialized, [Tensor(np.array(each), each.lod()) for each in results])
+        return _run_json(case) if release >= PADDLE_3 else _run_legacy(case)
     except Exception as error:  # Paddle raises many types, with the cause after a stack trace.
         cause = re.search(r"\w+Error: .*|\(\w+\) .*", str(error))
-        raise Refused((cause[0] if cause else repr(error))[:300]) from None
+        kind = Absent if re.search(NOT_IN_PADDLE_3, str(error)) else Refused
+        raise kind((cause[0] if cause else repr(error))[:300]) from None
     finally:
         signal.alarm(0)
 
@@ -101,15 +89,35 @@ class Paddle:
     """One worker serves every case, until a case kills it."""
 
     def __init__(self) -> None:
+        os.environ.setdefault("GLOG_minloglevel", "3")
+        import paddle  # Here, so that each worker starts with it.
+
+        paddle.enable_static()
+        paddle.disable_signal_handler()
+        major, minor, patch = (int(part) for part in re.findall(r"\d+", paddle.__version__)[:3])
+        self.release = (major * 1000 + minor) * 1000 + patch  # As a program states it.
         self._worker = ProcessPoolExecutor(1)
+
+    @property
+    def is_paddle3(self) -> bool:
+        return self.release >= PADDLE_3
 
     def close(self) -> None:
         self._worker.shutdown()
 
+    def adapt(self, case: Case) -> Case:
+        """The case as this release can take it: Paddle 3 has no LoD."""
+        if not self.is_paddle3:
+            return case
+        inputs: dict[str, list[Tensor]] = {}
+        for slot, tensor in case.operands():
+            inputs.setdefault(slot, []).append(Tensor(tensor.array))
+        return replace(case, inputs=inputs)
+
     def run(self, case: Case) -> Answer:
         """Raises Refused."""
         try:
-            answer = self._worker.submit(_run, replace(case, amend=None)).result()
+            answer = self._worker.submit(_run, replace(case, amend=None), self.release).result()
         except BrokenProcessPool:
             self.close()
             self._worker = ProcessPoolExecutor(1)
@@ -120,4 +128,6 @@ class Paddle:
                 results.setdefault(slot, []).append(tensor)
             case.amend(results)
             answer.outputs = [results[slot].pop(0) for slot in case.outputs]
+        if self.is_paddle3:
+            answer.outputs = [Tensor(each.array) for each in answer.outputs]
         return answer
