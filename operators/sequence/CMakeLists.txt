@@ -6,10 +6,14 @@ oar_ops(
   padding.cc
   rearrange.cc
   rnn.cc
+  sequence_enumerate.cc
+  sequence_erase.cc
   DEVICE
+  im2sequence.cc
   lookup_table.cc
   lstm.cc
   pool.cc
+  row_conv.cc
   sequence_conv.cc)
 
 oar_sources(

@@ -54,6 +54,12 @@ void EnforceIntegers(const In& x, std::string_view slot, int64_t count) {
               " element(s), but its shape is ", x.dims());
 }
 
+const LoD& TokenSequences(const In& x, std::string_view slot) {
+  EnforceRank(x, slot, 1, 2);
+  EnforceIntegers(x, slot, x.dim(0));
+  return x.sequences();
+}
+
 int64_t LengthAt(const In& lengths, int64_t i, int64_t steps) {
   const int64_t length = IntegerAt(lengths, i);
   OAR_ENFORCE(length >= 0 && (length <= steps || steps == kUnknown), "the length of sequence ", i,

@@ -41,6 +41,8 @@ void EnforceRank(const In& x, std::string_view slot, int lowest, int highest = D
 void EnforceShape(const In& x, std::string_view slot, DataType dtype, const Dims& dims);
 // `count` int32 or int64 elements, in any shape. The count may be kUnknown.
 void EnforceIntegers(const In& x, std::string_view slot, int64_t count);
+// Returns the LoD of an input that must have one integer in each row.
+const LoD& TokenSequences(const In& x, std::string_view slot);
 
 // Element `i` of an int32 or int64 input that is on the host.
 inline int64_t IntegerAt(const In& x, int64_t i) {
