@@ -1,4 +1,5 @@
 oar_sources(
+  block_linker.cc
   feed_fetch.cc
   graph.cc
   graph_builder.cc

@@ -3,12 +3,23 @@
 #include <unordered_map>
 
 #include "framework/core/proto_conversion.h"
+#include "framework/graph/block_linker.h"
 #include "framework/graph/feed_fetch.h"
 #include "framework/graph/op_reader.h"
 #include "framework/graph/outer_writes.h"
 
 namespace oar {
 namespace {
+
+// What `action` throws becomes the problem of the node, unless it has one already.
+template <class Action>
+void Attempt(Node& node, const Action& action) {
+  try {
+    action();
+  } catch (const Error& error) {
+    if (!node.problem) node.problem = error;
+  }
+}
 
 // Walks the blocks, and gives each op a node and each sub-block its carries.
 class GraphBuilder {
@@ -48,12 +59,10 @@ class GraphBuilder {
 
   void AddOp(const proto::OpDesc& op, Node& node) {
     const AttrSchema* sub_block = BlockAttr(node.info);
-    try {
+    Attempt(node, [&] {
       reader_.ReadInputs(op, node);
       if (sub_block != nullptr) AddBody(op, IntAttr(op, sub_block->name), node);
-    } catch (const Error& error) {
-      if (!node.problem) node.problem = error;
-    }
+    });
     if (node.problem) {
       node.may_write_anything = sub_block != nullptr;
       node.info = nullptr;
@@ -81,11 +90,17 @@ class GraphBuilder {
       for (Var*& var : slot) var = states.contains(var) ? states[var] : var;
     }
     node.body = std::make_unique<Block>();
+    node.body->results.resize(carried.size());
     versions_.Enter(program_.blocks(static_cast<int>(index)), *node.body);
-    AddOps(static_cast<int>(index));
+    BlockLinker linker(op, node, versions_);
+    Attempt(node, [&] {
+      linker.BeforeOps();
+      AddOps(static_cast<int>(index));
+      linker.AfterOps();
+    });
     versions_.Leave();
     for (size_t i = 0; i < carried.size(); ++i) {
-      node.body->results.push_back(std::exchange(carried[i]->current, node.carries[i].state));
+      node.body->results[i] = std::exchange(carried[i]->current, node.carries[i].state);
     }
   }
 

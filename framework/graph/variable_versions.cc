@@ -108,6 +108,11 @@ Var* VariableVersions::Write(std::string_view name, bool intermediate) {
   return binding.current;
 }
 
+Var* VariableVersions::WriteLocal(std::string_view name) {
+  frames_.back().names.try_emplace(name, Binding{name, nullptr, &block()});
+  return Write(name, false);
+}
+
 void VariableVersions::AddFeed(std::string_view name) {
   has_feed_ops_ = true;
   if (Binding& binding = FindOrAdd(name); binding.current == nullptr) AddInput(binding);

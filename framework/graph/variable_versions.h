@@ -47,6 +47,10 @@ class VariableVersions {
   // The same for an op's input, so it throws if there is none.
   Var* Read(std::string_view name);
   Var* Write(std::string_view name, bool intermediate);
+  // The same for a variable of the open block, whether or not that declares it.
+  Var* WriteLocal(std::string_view name);
+  // A version that does not become the latest.
+  Var* NewVersion(const Binding& binding);
   // Throws if the latest value is one that oar does not compute.
   static void CheckNotLost(const Binding& binding);
 
@@ -64,7 +68,6 @@ class VariableVersions {
     std::unordered_map<std::string_view, Binding> names;
   };
 
-  Var* NewVersion(const Binding& binding);
   Var* AddInput(Binding& binding);
 
   Graph& graph_;

@@ -1,13 +1,16 @@
 oar_ops(
+  beam_search.cc
   crf.cc
   ctc_align.cc
   gru.cc
+  lod_rank_table.cc
   lod_reset.cc
   padding.cc
   rearrange.cc
   rnn.cc
   sequence_enumerate.cc
   sequence_erase.cc
+  split_merge_lod_tensor.cc
   DEVICE
   im2sequence.cc
   lookup_table.cc
@@ -19,6 +22,7 @@ oar_ops(
 oar_sources(
   family.cc
   recurrence_packed.cc
+  selection.cc
   vector_steps.cc
   DEVICE
   recurrence.cc

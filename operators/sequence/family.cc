@@ -2,10 +2,10 @@
 
 namespace oar::sequence {
 
-Rows OutermostRows(const LoD& lod, int64_t i) {
+Rows CoveredRows(const LoD& lod, int level, int64_t i) {
   int64_t first = i;
   int64_t end = i + 1;
-  for (int level = 0; level < lod.levels(); ++level) {
+  for (; level < lod.levels(); ++level) {
     first = lod[level][first];
     end = lod[level][end];
   }

@@ -20,8 +20,9 @@ struct Rows {
   int64_t count;
 };
 
-// The rows that sequence `i` of the outermost level covers.
-Rows OutermostRows(const LoD& lod, int64_t i);
+// The rows that sequence `i` of a level covers.
+Rows CoveredRows(const LoD& lod, int level, int64_t i);
+inline Rows OutermostRows(const LoD& lod, int64_t i) { return CoveredRows(lod, 0, i); }
 
 // Gives `out` the levels of `like` but the last, and then a level with no sequences yet, which is
 // an unknown one unless `known`.

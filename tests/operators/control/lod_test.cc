@@ -9,9 +9,11 @@ TEST(LoDRules, HoldForEveryOp) {
   const std::vector<LoDRule> rules{
       {kOwnLoD,
        "while conditional_block conditional_block_infer select_input select_output "
-       "create_array write_to_array read_from_array lod_array_length tensor_array_to_tensor"},
+       "create_array write_to_array read_from_array lod_array_length tensor_array_to_tensor "
+       "recurrent"},
+      {"X", "rnn_memory_helper"},
   };
-  ExpectLoDRules("control", rules);
+  ExpectLoDRules("control", rules, {{"rnn_memory_helper", {{"X", RandomTensor({2, 2})}}}});
 }
 
 }  // namespace

@@ -15,7 +15,10 @@ TEST(LoDRules, HoldForEveryOp) {
       {kNoLoD, "sequence_pad sequence_mask rnn gru_unit lstm_unit viterbi_decode"},
       {kOwnLoD,
        "lod_reset sequence_pool sequence_expand sequence_concat sequence_reshape "
-       "sequence_slice sequence_unpad sequence_erase im2sequence ctc_align"},
+       "sequence_slice sequence_unpad sequence_erase im2sequence ctc_align "
+       "lod_rank_table max_sequence_len lod_tensor_to_array array_to_lod_tensor "
+       "shrink_rnn_memory reorder_lod_tensor_by_rank split_lod_tensor merge_lod_tensor "
+       "merge_lod_tensor_infer beam_search beam_search_decode"},
   };
   const Tensor square = RandomTensor({2, 2});
   const std::vector<LoDExample> examples{
