@@ -1,1 +1,6 @@
-oar_ops()
+oar_ops(
+  DEVICE
+  dequantize.cc
+  quantize.cc)
+
+oar_sources(family.cc)

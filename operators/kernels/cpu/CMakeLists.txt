@@ -19,3 +19,7 @@ if(OAR_BUILD_FUZZERS)
     depthwise.cc panels.cc winograd.cc TARGET_DIRECTORY oar_objects
     PROPERTIES COMPILE_OPTIONS "-O1;-fno-sanitize=fuzzer-no-link,null,object-size,pointer-overflow")
 endif()
+
+if(quantization IN_LIST OAR_FAMILIES)
+  oar_sources(quantize.cc)
+endif()

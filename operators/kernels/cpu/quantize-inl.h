@@ -1,0 +1,31 @@
+// Quantising one vector, for files of Highway kernels. Include it after <hwy/highway.h>; it is
+// compiled once for each target.
+#if defined(OAR_QUANTIZE_INL_H_) == defined(HWY_TARGET_TOGGLE)
+#ifdef OAR_QUANTIZE_INL_H_
+#undef OAR_QUANTIZE_INL_H_
+#else
+#define OAR_QUANTIZE_INL_H_
+#endif
+
+#include "operators/kernels/common/quantizer.h"
+#include "operators/kernels/cpu/vector_math-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace oar::cpu::HWY_NAMESPACE {
+
+// Quantizer::LevelOf, for integer levels. `gain` is the quantizer's.
+HWY_INLINE Vec LevelsOf(const Quantizer& quantizer, float gain, Vec x) {
+  if (quantizer.rounding == Quantizer::Rounding::kTiesToEven) {
+    return hn::Round(Clamp(hn::Mul(Splat(gain), x), -quantizer.qmax - 1, quantizer.qmax));
+  }
+  const Vec level = hn::Mul(Splat(gain), Clamp(x, -quantizer.scale, quantizer.scale));
+  // Adding a half would be fused with the product above, and so miss its rounding.
+  const Vec whole = hn::Trunc(level);
+  const auto is_far = hn::Ge(hn::Abs(level), hn::Add(hn::Abs(whole), Splat(0.5F)));
+  return hn::Add(whole, hn::IfThenElseZero(is_far, hn::CopySign(Splat(1), level)));
+}
+
+}  // namespace oar::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif
