@@ -106,6 +106,124 @@ struct BoxCoderKernel {
   }
 };
 
+struct BoxDecoderAndAssign {
+  In priors;
+  In variances;
+  In deltas;
+  In scores;
+  Out decoded;
+  Out assigned;
+  float max_growth = 4.135F;
+
+  void Make(OpProtoMaker& maker) {
+    maker.AddComment("Decodes a box for each class of each region, and picks the best class's.");
+    maker.AddInput(priors, "PriorBox", "[regions, 4], in pixels.");
+    maker.AddInput(variances, "PriorBoxVar", "[4]: the scales of the offsets.").Optional();
+    maker.AddInput(deltas, "TargetBox", "[regions, classes * 4] offsets.");
+    maker.AddInput(scores, "BoxScore", "[regions, classes]. Class 0 is the background.");
+    maker.AddOutput(decoded, "DecodeBox", "[regions, classes * 4], with the LoD of TargetBox.");
+    maker.AddOutput(assigned, "OutputAssignBox", "[regions, 4], with the LoD of PriorBox.");
+    maker.AddAttr(max_growth, "box_clip", "The most that the logarithm of a side may grow.");
+  }
+  void InferShape() const {
+    const DataType dtype = priors.dtype();
+    CheckInput(priors, dtype, {kUnknown, 4});
+    if (variances) CheckInput(variances, dtype, {4});
+    CheckInput(scores, dtype, {priors.dim(0), kUnknown});
+    CheckInput(deltas, dtype, {priors.dim(0), MultiplyDims(scores.dim(1), 4)});
+    decoded.SetLike(deltas);
+    decoded.ShareLoD(deltas);
+    assigned.SetLike(priors);
+    assigned.ShareLoD(priors);
+  }
+};
+
+template <class T>
+struct DecodeRegion {
+  const T* priors;
+  const T* variances;
+  const T* deltas;
+  const T* scores;
+  T* decoded;
+  T* assigned;
+  int64_t classes;
+  T max_growth;
+
+  OAR_HOST_DEVICE T Delta(int64_t box, int i) const {
+    return deltas[4 * box + i] * (variances != nullptr ? variances[i] : 1);
+  }
+
+  OAR_HOST_DEVICE void operator()(int64_t region) const {
+    const auto prior = Rect<T>::Load(priors + 4 * region);
+    Rect<T> best = prior;
+    T best_score = -1;
+    for (int64_t label = 0; label < classes; ++label) {
+      const int64_t i = region * classes + label;
+      const Rect<T> box = prior.Refine(Delta(i, 0), Delta(i, 1), Smaller(Delta(i, 2), max_growth),
+                                       Smaller(Delta(i, 3), max_growth), 1);
+      box.Store(decoded + 4 * i);
+      if (label > 0 && scores[i] > best_score) {
+        best = box;
+        best_score = scores[i];
+      }
+    }
+    best.Store(assigned + 4 * region);
+  }
+};
+
+template <class T>
+struct BoxDecoderAndAssignKernel {
+  template <class Device>
+  void Compute(const BoxDecoderAndAssign& op, Device& device) const {
+    const int64_t classes = op.scores.dim(1);
+    device.ForEach(op.priors.dim(0),
+                   DecodeRegion<T>{op.priors.data<T>(), op.variances.data<T>(), op.deltas.data<T>(),
+                                   op.scores.data<T>(), op.decoded.data<T>(), op.assigned.data<T>(),
+                                   classes, op.max_growth},
+                   40 * classes + 1);
+  }
+};
+
+struct PolygonBoxTransform {
+  In offsets;
+  Out out;
+
+  void Make(OpProtoMaker& maker) {
+    maker.AddComment(
+        "Turns the offsets that EAST predicts, at a quarter of the size, into corners.");
+    maker.AddInput(offsets, "Input", "[N, 2 * corners, H, W]: from each corner to the pixel.");
+    maker.AddOutput(out, "Output", "The x and y of those corners.").MayOverwrite(offsets);
+  }
+  void InferShape() const {
+    OAR_ENFORCE(offsets.rank() == 4 && offsets.dim(1) % 2 != 1,
+                "Input must be [N, 2 * corners, H, W], but is ", offsets.dims());
+    out.SetLike(offsets);
+  }
+};
+
+template <class T>
+struct PlaceCorner {
+  const T* offsets;
+  T* out;
+  int64_t rows;
+  int64_t columns;
+
+  OAR_HOST_DEVICE void operator()(int64_t i) const {
+    const bool is_x = i / (rows * columns) % 2 == 0;
+    out[i] = static_cast<T>(4 * (is_x ? i % columns : i / columns % rows)) - offsets[i];
+  }
+};
+
+template <class T>
+struct PolygonBoxTransformKernel {
+  template <class Device>
+  void Compute(const PolygonBoxTransform& op, Device& device) const {
+    device.ForEach(
+        op.out.numel(),
+        PlaceCorner<T>{op.offsets.data<T>(), op.out.data<T>(), op.out.dim(2), op.out.dim(3)}, 20);
+  }
+};
+
 struct BoxClip {
   In boxes;
   In image_info;
@@ -215,6 +333,10 @@ struct IouSimilarityKernel {
 
 OAR_REGISTER(registry) {
   registry.Op<BoxCoder>("box_coder").Kernels<BoxCoderKernel>(kAllPlaces, kFloatTypes);
+  registry.Op<BoxDecoderAndAssign>("box_decoder_and_assign")
+      .Kernels<BoxDecoderAndAssignKernel>(kAllPlaces, kFloatTypes);
+  registry.Op<PolygonBoxTransform>("polygon_box_transform")
+      .Kernels<PolygonBoxTransformKernel>(kAllPlaces, kFloatTypes);
   registry.Op<BoxClip>("box_clip").Kernels<BoxClipKernel>(kAllPlaces, kFloatTypes);
   registry.Op<IouSimilarity>("iou_similarity")
       .Kernels<IouSimilarityKernel>(kAllPlaces, kFloatTypes);

@@ -26,6 +26,14 @@ void FindImageOffsets(const In& boxes, const In& counts, std::vector<int64_t>& o
   }
 }
 
+void CheckCounts(const In& scores, int64_t images) {
+  // Even an image without boxes takes room in the LoD, which no limit on tensors counts.
+  constexpr int64_t kMaxImages = 1 << 20;
+  OAR_ENFORCE(scores.numel() <= INT32_MAX,
+              "Scores is too large for an int32 index: ", scores.dims());
+  OAR_ENFORCE(images <= kMaxImages, "a batch of ", images, " is past the limit of ", kMaxImages);
+}
+
 int64_t CountImages(const In& boxes, const In& counts) {
   if (counts) return counts.numel();
   return boxes.lod().empty() ? 1 : boxes.lod().num_sequences();

@@ -1,6 +1,7 @@
 // What the detection family shares.
 #pragma once
 
+#include <cmath>
 #include <vector>
 
 #include "oar/registry.h"
@@ -41,6 +42,20 @@ struct Rect {
     return {Larger(left, other.left), Larger(top, other.top), Smaller(right, other.right),
             Smaller(bottom, other.bottom)};
   }
+
+  // Moves the centre by `dx` widths and `dy` heights, and scales the sides by e^dw and e^dh.
+  OAR_HOST_DEVICE Rect Refine(T dx, T dy, T dw, T dh, T margin) const {
+    const T x = dx * width(margin) + (left + width(margin) / 2);
+    const T y = dy * height(margin) + (top + height(margin) / 2);
+    const T half_width = std::exp(dw) * width(margin) / 2;
+    const T half_height = std::exp(dh) * height(margin) / 2;
+    return {x - half_width, y - half_height, x + half_width - margin, y + half_height - margin};
+  }
+  // Moves each edge into an image.
+  OAR_HOST_DEVICE Rect Clip(T last_x, T last_y) const {
+    return {Larger<T>(Smaller(left, last_x), 0), Larger<T>(Smaller(top, last_y), 0),
+            Larger<T>(Smaller(right, last_x), 0), Larger<T>(Smaller(bottom, last_y), 0)};
+  }
 };
 
 // Throws unless `x` has this dtype and these dims, of which kUnknown ones may be anything.
@@ -51,6 +66,9 @@ void CheckInput(const In& x, DataType dtype, const Dims& dims);
 void FindImageOffsets(const In& boxes, const In& counts, std::vector<int64_t>& offsets);
 // The number of those images, for InferShape.
 int64_t CountImages(const In& boxes, const In& counts);
+
+// For ops that rank boxes: throws unless an int32 can count the scores, and a LoD the images.
+void CheckCounts(const In& scores, int64_t images);
 
 // Finds the image of a row in a functor.
 struct ImageOffsets {

@@ -1,44 +1,18 @@
 // Non-maximum suppression: of boxes that overlap, only the best are kept.
 #include <algorithm>
-#include <array>
 #include <cmath>
-#include <tuple>
+#include <limits>
 #include <vector>
 
 #include "oar/registry.h"
 #include "operators/detection/family.h"
 #include "operators/detection/overlap.h"
+#include "operators/detection/ranking.h"
 
 namespace oar {
 namespace {
 
-// Even an image without boxes takes room in the LoD, which no limit on tensors counts.
-constexpr int64_t kMaxImages = 1 << 20;
-
-template <class T>
-struct Detection {
-  T score;
-  int32_t label;
-  int32_t box;  // Among all the boxes of the batch.
-};
-
-// Each order is total, so that no sort has to be stable, which would allocate.
-struct BestFirst {
-  template <class T>
-  bool operator()(const Detection<T>& a, const Detection<T>& b) const {
-    return std::tie(b.score, a.label, a.box) < std::tie(a.score, b.label, b.box);
-  }
-};
-
-// Leaves the best `limit`, in any order, at the front. A negative limit is none.
-template <class T>
-std::span<Detection<T>> KeepBest(std::span<Detection<T>> all, int64_t limit) {
-  if (limit < 0 || std::ssize(all) <= limit) return all;
-  std::nth_element(all.begin(), all.begin() + limit, all.end(), BestFirst());
-  return all.first(limit);
-}
-
-// Suppression within each class of each image.
+// Suppression within each class of each image. A Detection's box counts through the whole batch.
 struct Suppression {
   In boxes;
   In scores;
@@ -84,10 +58,7 @@ struct Suppression {
     const int64_t size = box_size();
     OAR_ENFORCE(DimsMatch(size, 4) || (size > 0 && size % 8 == 0 && size <= kMaxPolygonCoordinates),
                 "a box must have 4, 8, 16, 24 or 32 coordinates, not ", size);
-    OAR_ENFORCE(scores.numel() <= INT32_MAX,
-                "Scores is too large for an int32 index: ", scores.dims());
-    OAR_ENFORCE(images() <= kMaxImages, "a batch of ", images(), " is past the limit of ",
-                kMaxImages);
+    CheckCounts(scores, images());
     out.Set(scores.dtype(), {kUnknown, AddDims(size, 2)});
     index.Set(DataType::kInt32, {kUnknown, 1});
     counts_out.Set(DataType::kInt32, {images()});
@@ -113,6 +84,19 @@ struct MulticlassNms : GreedySuppression {
   void InferShape() const {
     GreedySuppression::InferShape();
     out.Set(scores.dtype(), {kUnknown, kUnknown});
+  }
+};
+
+struct LocalityAwareNms : MulticlassNms {
+  LocalityAwareNms() { background_label = -1; }
+  void Make(OpProtoMaker& maker) {
+    GreedySuppression::Make(maker);
+    maker.AddComment(
+        "As multiclass_nms for one class, once each run of overlapping boxes is merged.");
+  }
+  void InferShape() const {
+    CheckInput(scores, scores.dtype(), {kUnknown, 1, kUnknown});
+    MulticlassNms::InferShape();
   }
 };
 
@@ -157,23 +141,22 @@ struct MatrixNms : Suppression {
 template <class T>
 class GreedyFilter {
  public:
-  GreedyFilter(const GreedySuppression& op, Scratch& scratch, int64_t most)
-      : op_(op), kept_(scratch, most, op.normalized ? 0 : 1) {}
+  GreedyFilter(const GreedySuppression& op, const T* boxes, Scratch& scratch, int64_t most)
+      : op_(op), boxes_(boxes), kept_(scratch, most, op.normalized ? 0 : 1) {}
 
   int64_t Filter(std::span<Detection<T>> candidates) {
     kept_.Clear();
     T threshold = op_.nms_threshold;
-    const T* boxes = op_.boxes.data<T>();
     const bool polygons = op_.box_size() > 4;
     int64_t count = 0;
     for (const Detection<T>& candidate : candidates) {
       if (count == op_.keep_top_k) break;
       if (polygons ? !AllowPolygon(candidate, candidates.first(count), threshold)
-                   : !kept_.Offer(boxes + int64_t{4} * candidate.box, threshold)) {
+                   : !kept_.Offer(boxes_ + int64_t{4} * candidate.box, threshold)) {
         continue;
       }
       candidates[count++] = candidate;
-      if (op_.nms_eta < 1 && threshold > 0.5) threshold *= op_.nms_eta;
+      threshold = Tightened(threshold, op_.nms_eta);
     }
     return count;
   }
@@ -189,35 +172,30 @@ class GreedyFilter {
 
  private:
   bool AllowPolygon(const Detection<T>& candidate, std::span<Detection<T>> kept, T limit) const {
-    using Polygon = std::array<double, kMaxPolygonCoordinates>;
     const int64_t size = op_.box_size();
-    const auto load = [&](const Detection<T>& detection, Polygon& polygon) {
-      std::copy_n(op_.boxes.data<T>() + detection.box * size, size, polygon.begin());
-      return std::span(polygon).first(size);
-    };
-    Polygon a{};
-    Polygon b{};
     return std::all_of(kept.begin(), kept.end(), [&](const Detection<T>& other) {
-      return PolygonOverlap(load(candidate, a), load(other, b)) <= limit;
+      return PolygonOverlap(boxes_ + candidate.box * size, boxes_ + other.box * size, size) <=
+             limit;
     });
   }
 
   const GreedySuppression& op_;
+  const T* boxes_;
   KeptBoxes<T> kept_;
 };
 
 template <class T>
 class MatrixFilter {
  public:
-  MatrixFilter(const MatrixNms& op, Scratch& scratch, int64_t most)
-      : op_(op), seen_(scratch.Take<Seen>(most)) {}
+  MatrixFilter(const MatrixNms& op, const T* boxes, Scratch& scratch, int64_t most)
+      : op_(op), boxes_(boxes), seen_(scratch.Take<Seen>(most)) {}
 
   int64_t Filter(std::span<Detection<T>> candidates) const {
     const T margin = op_.normalized ? 0 : 1;
     int64_t count = 0;
     for (size_t i = 0; i < candidates.size(); ++i) {
       Detection<T> detection = candidates[i];
-      const T* coordinates = op_.boxes.data<T>() + int64_t{4} * detection.box;
+      const T* coordinates = boxes_ + int64_t{4} * detection.box;
       Seen own{MeasuredRect<T>::Load(coordinates, margin), 0};
       T decay = 1;
       for (const Seen& better : std::span(seen_, i)) {
@@ -249,12 +227,15 @@ class MatrixFilter {
   }
 
   const MatrixNms& op_;
+  const T* boxes_;
   Seen* seen_;
 };
 
 template <class T, class Filter>
 struct SuppressionKernel {
   std::vector<int64_t> offsets;  // Of each image's rows of boxes.
+  const T* boxes = nullptr;
+  const T* scores = nullptr;
 
   template <class Op>
   void Compute(const Op& op, CpuDevice& device) {
@@ -264,7 +245,11 @@ struct SuppressionKernel {
     if (op.keep_top_k >= 0) room = std::min(room, op.images() * op.keep_top_k + rows);
     Scratch scratch(device);
     const std::span found(scratch.Take<Detection<T>>(room), room);
-    Filter filter(op, scratch, op.nms_top_k < 0 ? rows : std::min<int64_t>(rows, op.nms_top_k));
+    boxes = op.boxes.template data<T>();
+    scores = op.scores.template data<T>();
+    if constexpr (std::is_same_v<Op, LocalityAwareNms>) MergeRuns(op, scratch);
+    Filter filter(op, boxes, scratch,
+                  op.nms_top_k < 0 ? rows : std::min<int64_t>(rows, op.nms_top_k));
 
     LoD& lod = op.out.NewLoD();
     lod.AddLevel();
@@ -276,8 +261,33 @@ struct SuppressionKernel {
         op.counts_out.template data<int32_t>()[image] = static_cast<int32_t>(count);
       total += count;
     }
-    if (std::is_same_v<Op, MulticlassNms> && total == 0) return WriteNothingFound(op.out);
+    if (std::is_base_of_v<MulticlassNms, Op> && total == 0) return WriteNothingFound(op.out);
     Write(op, found.first(total));
+  }
+
+  // The first box of a run becomes its weighted mean, and has the sum of its scores.
+  void MergeRuns(const LocalityAwareNms& op, Scratch& scratch) {
+    const int64_t size = op.box_size();
+    T* means = scratch.Take<T>(op.boxes.numel());
+    T* sums = scratch.Take<T>(op.scores.numel());
+    std::copy_n(boxes, op.boxes.numel(), means);
+    for (int64_t i = 0, first = 0; i < op.scores.numel(); ++i) {
+      T* mean = means + first * size;
+      const T* box = boxes + i * size;
+      if (i % op.scores.dim(2) > 0 &&
+          Overlap<T>(box, mean, size, op.normalized ? 0 : 1) > op.nms_threshold) {
+        for (int64_t j = 0; j < size; ++j) {
+          mean[j] = (box[j] * scores[i] + mean[j] * sums[first]) / (scores[i] + sums[first]);
+        }
+        sums[first] += scores[i];
+        sums[i] = -std::numeric_limits<T>::infinity();
+      } else {
+        first = i;
+        sums[i] = scores[i];
+      }
+    }
+    boxes = means;
+    scores = sums;
   }
 
   // Leaves the detections of one image at the front of `room`, and counts them.
@@ -289,8 +299,7 @@ struct SuppressionKernel {
     for (int32_t label = 0; label < op.scores.dim(1); ++label) {
       if (label == op.background_label) continue;
       const auto candidates =
-          KeepBest(Candidates(op, image, label, threshold, room.subspan(count)), op.nms_top_k);
-      std::sort(candidates.begin(), candidates.end(), BestFirst());
+          SortBest(Candidates(op, image, label, threshold, room.subspan(count)), op.nms_top_k);
       count += filter.Filter(candidates);
       if (op.keep_top_k < 0 || count <= op.keep_top_k) continue;
       // Worse boxes than the best one dropped here could neither be kept nor affect one that is.
@@ -309,7 +318,6 @@ struct SuppressionKernel {
     const int64_t stride = own ? classes : 1;
     const int64_t first_box = own ? offsets[image] * classes + label : image * rows;
     const int64_t first_score = own ? first_box : (image * classes + label) * rows;
-    const T* scores = op.scores.data<T>();
     size_t count = 0;
     for (int64_t i = 0; i < rows * stride; i += stride) {
       const T score = scores[first_score + i];
@@ -318,7 +326,7 @@ struct SuppressionKernel {
     return room.first(count);
   }
 
-  static void Write(const Suppression& op, std::span<const Detection<T>> detections) {
+  void Write(const Suppression& op, std::span<const Detection<T>> detections) const {
     const int64_t size = op.box_size();
     op.out.Resize({std::ssize(detections), size + 2});
     op.index.Resize({std::ssize(detections), 1});
@@ -327,7 +335,7 @@ struct SuppressionKernel {
     for (const Detection<T>& detection : detections) {
       *row++ = static_cast<T>(detection.label);
       *row++ = detection.score;
-      row = std::copy_n(op.boxes.data<T>() + detection.box * size, size, row);
+      row = std::copy_n(boxes + detection.box * size, size, row);
       if (index != nullptr) *index++ = detection.box;
     }
   }
@@ -388,6 +396,7 @@ OAR_REGISTER(registry) {
   registry.Op<MulticlassNms>("multiclass_nms").Kernels<GreedyKernel>(kCpu, kFloatTypes);
   registry.Op<MulticlassNms2>("multiclass_nms2").Kernels<GreedyKernel>(kCpu, kFloatTypes);
   registry.Op<MulticlassNms3>("multiclass_nms3").Kernels<GreedyKernel>(kCpu, kFloatTypes);
+  registry.Op<LocalityAwareNms>("locality_aware_nms").Kernels<GreedyKernel>(kCpu, kFloatTypes);
   registry.Op<MatrixNms>("matrix_nms").Kernels<MatrixKernel>(kCpu, kFloatTypes);
   registry.Op<Nms>("nms").Kernels<NmsKernel>(kCpu, kFloatTypes);
 

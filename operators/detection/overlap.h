@@ -1,6 +1,7 @@
 // How much boxes overlap, as Paddle's non-maximum suppression measures it. Host only.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <span>
 
@@ -12,6 +13,16 @@ inline constexpr int64_t kMaxPolygonCoordinates = 32;
 
 // Intersection over union of two polygons, as x, y pairs, that do not cross themselves.
 double PolygonOverlap(std::span<const double> a, std::span<const double> b);
+
+// The same for two of `size` coordinates, of any type.
+template <class T>
+double PolygonOverlap(const T* a, const T* b, int64_t size) {
+  std::array<double, kMaxPolygonCoordinates> first{};
+  std::array<double, kMaxPolygonCoordinates> second{};
+  std::copy_n(a, size, first.begin());
+  std::copy_n(b, size, second.begin());
+  return PolygonOverlap(std::span(first).first(size), std::span(second).first(size));
+}
 
 // A box, with its area worked out once.
 template <class T>
@@ -37,6 +48,15 @@ struct MeasuredRect {
     return shared / (area + other.area - shared);
   }
 };
+
+// Intersection over union of two boxes or, with more than 4 coordinates, polygons.
+template <class T>
+double Overlap(const T* a, const T* b, int64_t size, T margin) {
+  if (size > 4) return PolygonOverlap(a, b, size);
+  const auto first = MeasuredRect<T>::Load(a, margin);
+  const auto second = MeasuredRect<T>::Load(b, margin);
+  return first.IsApartFrom(second) ? 0 : first.Overlap(second, margin);
+}
 
 // The boxes that greedy suppression has kept so far, laid out to test several at once.
 template <class T>
