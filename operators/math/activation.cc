@@ -168,12 +168,15 @@ struct ScaledTanh : Pointwise {
 
 struct HardShrink : Pointwise {
   float threshold = 0.5F;
+  bool keeps_threshold = false;
 
   void Make(OpProtoMaker& maker) {
     Declare(maker, "x where |x| is above threshold, else 0.");
     maker.AddAttr(threshold, "threshold", "The largest size that becomes 0.");
+    maker.AddAttr(keeps_threshold, "keeps_threshold",
+                  "Only a smaller size becomes 0, as from Paddle 3.1. This is oar's own.");
   }
-  void InferShape() { Apply(kHardShrink, threshold); }
+  void InferShape() { Apply(kHardShrink, threshold, keeps_threshold ? 1 : 0); }
 };
 
 struct SoftShrink : Pointwise {

@@ -59,7 +59,7 @@ struct FloatFormula {
       case Function::kFloor: return std::floor(x);
       case Function::kGelu: return x / 2 * std::erfc(-x / std::numbers::sqrt2_v<T>);
       case Function::kGeluTanh: return GeluTanh(x);
-      case Function::kHardShrink: return std::abs(x) <= a ? 0 : x;
+      case Function::kHardShrink: return (b == 0 ? std::abs(x) <= a : std::abs(x) < a) ? 0 : x;
       case Function::kHardSigmoid: return Clip<T>(a * x + b, 0, 1);
       case Function::kHardSwish: return x * Clip<T>(x + c, 0, a) / b;
       case Function::kLeakyRelu: return x < 0 ? a * x : x;

@@ -41,7 +41,7 @@ enum class Function {
   kExpm1,
   kGelu,
   kGeluTanh,
-  kHardShrink,   // 0 from -a to a
+  kHardShrink,   // 0 from -a to a; if b is not 0, only between them
   kHardSigmoid,  // a * x + b, clipped from 0 to 1
   kHardSwish,    // x * (x + c, clipped from 0 to a) / b
   kLeakyRelu,    // a * x below 0

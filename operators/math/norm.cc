@@ -232,7 +232,8 @@ OAR_REGISTER(registry) {
 
   registry.AddPaddle3Rows({
       {"frobenius_norm", "*", "X @axis", "Out", "axis>dim keepdim>keep_dim"},
-      {"logsumexp p_norm norm", "*"},
+      {"logsumexp p_norm", "*"},
+      {"norm", "*", "X", "Out Norm"},
   });
 }
 

@@ -8,6 +8,7 @@ oar_ops(
   dropout.cc
   grid_sampler.cc
   interpolate.cc
+  interpolate_antialias.cc
   matmul.cc
   norm.cc
   pool.cc

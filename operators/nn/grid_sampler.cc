@@ -16,27 +16,39 @@ struct GridSampler {
   Sampling sampling = Sampling::kBilinear;
   Outside outside = Outside::kZeros;
   bool align_corners = true;
-  ImageShape in;
-  ImageShape result;
+  bool ties_to_even = false;
+  bool rounds_into_volume = false;
 
   void Make(OpProtoMaker& maker) {
-    maker.AddComment("Samples images at the points of a grid.");
-    maker.AddInput(x, "X", "NCHW images.");
-    maker.AddInput(grid, "Grid", "[N, rows, columns, 2]: x and y, from -1 to 1 across the image.");
-    maker.AddOutput(out, "Output", "[N, C, rows, columns].");
+    maker.AddComment("Samples images or volumes at the points of a grid.");
+    maker.AddInput(x, "X", "NCHW or NCDHW.");
+    maker.AddInput(
+        grid, "Grid",
+        "[N, rows, columns, 2] or [N, slices, rows, columns, 3]: x, y and z, from -1 to 1.");
+    maker.AddOutput(out, "Output", "The channels of X at each point.");
     maker.AddEnum(sampling, "mode", "How to sample between pixels.", {"bilinear", "nearest"});
     maker.AddEnum(outside, "padding_mode", "What lies outside the image.",
                   {"zeros", "border", "reflection"});
     maker.AddAttr(align_corners, "align_corners",
                   "Whether -1 and 1 are the centres of the outer pixels, and not their edges.");
+    maker.AddAttr(
+        ties_to_even, "ties_to_even",
+        "Between two pixels the even one is nearest, as from Paddle 3.2. This is oar's own.");
+    maker.AddAttr(rounds_into_volume, "rounds_into_volume",
+                  "A point just outside a volume finds its nearest pixel, as it does for an image "
+                  "and from Paddle 3.2. This is oar's own.");
   }
-  void InferShape() {
-    in = ImageShape::Of(x, Layout::kChannelsFirst);
-    OAR_ENFORCE(grid.dtype() == x.dtype() && grid.dims().Matches({in.batch, kUnknown, kUnknown, 2}),
-                "Grid must be ", x.dtype(), " [", in.batch, ", rows, columns, 2], not ",
-                grid.dtype(), " ", grid.dims());
-    result = {in.batch, in.channels, grid.dim(1), grid.dim(2)};
-    out.Set(x.dtype(), result.dims());
+  void InferShape() const {
+    const int rank = x.rank();
+    OAR_ENFORCE(rank == 4 || rank == 5, "X must have rank 4 or 5, not ", x.dims());
+    Dims points = Dims::Filled(rank, kUnknown);
+    points[0] = x.dim(0);
+    points[-1] = rank - 2;
+    OAR_ENFORCE(grid.dtype() == x.dtype() && grid.dims().Matches(points), "Grid must be ",
+                x.dtype(), " ", points, ", not ", grid.dtype(), " ", grid.dims());
+    Dims dims = x.dims();
+    for (int axis = 2; axis < rank; ++axis) dims[axis] = grid.dim(axis - 1);
+    out.Set(x.dtype(), dims);
     out.ShareLoD(x);
   }
 };
@@ -45,9 +57,14 @@ template <class T>
 struct SampleGrid {
   ImageShape in;
   ImageShape result;
+  int64_t depth;
+  int64_t height;  // Of a slice.
+  int axes;
   Sampling sampling;
   Outside outside;
   bool align_corners;
+  bool ties_to_even;
+  bool rounds_into_volume;
   const T* images;
   const T* grid;
   T* out;
@@ -66,31 +83,49 @@ struct SampleGrid {
     return std::min(std::max<T>(at, 0), last);
   }
 
+  OAR_HOST_DEVICE T Nearest(T at) const { return ties_to_even ? std::rint(at) : std::round(at); }
+
   // The bounds are tested first as floats, since a grid may hold anything.
-  OAR_HOST_DEVICE T Read(const T* plane, T y, T x) const {
-    constexpr T kFar = 0x1p62;
-    if (!(std::abs(y) < kFar && std::abs(x) < kFar)) return 0;
-    const auto row = static_cast<int64_t>(y);
-    const auto column = static_cast<int64_t>(x);
-    return in.Contains(row, column) ? plane[in.Offset(row, column)] : 0;
+  OAR_HOST_DEVICE static bool Within(T at, int64_t size) {
+    return at >= 0 && at < T{0x1p62} && static_cast<int64_t>(at) < size;
   }
 
-  OAR_HOST_DEVICE void operator()(int64_t i, const Pixel& at) const {
-    const T* point = grid + 2 * (at.n * result.pixels() + result.Offset(at.y, at.x));
-    const T* plane = images + in.Plane(at.n, at.c);
-    const T x = Locate(point[0], in.width);
-    const T y = Locate(point[1], in.height);
-    if (sampling == Sampling::kNearest) {
-      out[i] = Read(plane, std::round(y), std::round(x));
-      return;
-    }
+  OAR_HOST_DEVICE static bool Beyond(T at, int64_t size) {
+    return at < 0 || at > static_cast<T>(size - 1);
+  }
+
+  // `slice` is where one starts.
+  OAR_HOST_DEVICE T Read(int64_t slice, T y, T x) const {
+    if (!Within(y, height) || !Within(x, in.width)) return 0;
+    return images[slice + in.Offset(static_cast<int64_t>(y), static_cast<int64_t>(x))];
+  }
+
+  OAR_HOST_DEVICE T InSlice(const Pixel& at, T z, T y, T x) const {
+    if (!Within(z, depth)) return 0;
+    const int64_t slice = in.Plane(at.n, at.c) + in.Offset(static_cast<int64_t>(z) * height, 0);
+    if (sampling == Sampling::kNearest) return Read(slice, Nearest(y), Nearest(x));
     const T top = std::floor(y);
     const T left = std::floor(x);
-    const T across = x - left;
-    const T upper = Read(plane, top, left) * (1 - across) + Read(plane, top, left + 1) * across;
-    const T lower =
-        Read(plane, top + 1, left) * (1 - across) + Read(plane, top + 1, left + 1) * across;
-    out[i] = upper * (1 - (y - top)) + lower * (y - top);
+    return Mix(Mix(Read(slice, top, left), Read(slice, top, left + 1), x - left),
+               Mix(Read(slice, top + 1, left), Read(slice, top + 1, left + 1), x - left), y - top);
+  }
+
+  OAR_HOST_DEVICE static T Mix(T a, T b, T weight) { return a * (1 - weight) + b * weight; }
+
+  OAR_HOST_DEVICE void operator()(int64_t i, const Pixel& at) const {
+    const T* point = grid + axes * (at.n * result.pixels() + result.Offset(at.y, at.x));
+    const T x = Locate(point[0], in.width);
+    const T y = Locate(point[1], height);
+    const T z = axes == 3 ? Locate(point[2], depth) : 0;
+    const T front = sampling == Sampling::kNearest ? Nearest(z) : std::floor(z);
+    out[i] = InSlice(at, front, y, x);
+    if (axes == 2) return;
+    if (sampling == Sampling::kBilinear) {
+      out[i] = Mix(out[i], InSlice(at, front + 1, y, x), z - front);
+    } else if (!rounds_into_volume &&
+               (Beyond(z, depth) || Beyond(y, height) || Beyond(x, in.width))) {
+      out[i] = 0;
+    }
   }
 };
 
@@ -98,10 +133,22 @@ template <class T>
 struct GridSamplerKernel {
   template <class Device>
   void Compute(const GridSampler& op, Device& device) const {
-    ForEachPixel(device, op.result,
-                 SampleGrid<T>{op.in, op.result, op.sampling, op.outside, op.align_corners,
-                               op.x.data<T>(), op.grid.data<T>(), op.out.data<T>()},
-                 48);
+    const int axes = op.x.rank() - 2;
+    const ImageShape result = ImageShape::Stacked(op.out.dims(), Layout::kChannelsFirst);
+    const SampleGrid<T> sample{.in = ImageShape::Stacked(op.x.dims(), Layout::kChannelsFirst),
+                               .result = result,
+                               .depth = axes == 3 ? op.x.dim(2) : 1,
+                               .height = op.x.dim(-2),
+                               .axes = axes,
+                               .sampling = op.sampling,
+                               .outside = op.outside,
+                               .align_corners = op.align_corners,
+                               .ties_to_even = op.ties_to_even,
+                               .rounds_into_volume = op.rounds_into_volume,
+                               .images = op.x.data<T>(),
+                               .grid = op.grid.data<T>(),
+                               .out = op.out.data<T>()};
+    ForEachPixel(device, result, sample, 48);
   }
 };
 

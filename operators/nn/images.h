@@ -51,6 +51,14 @@ struct ImageShape {
                             Layout::kChannelsLast};
   }
 
+  // Rows, images or volumes, of rank 3 to 5. The slices of a volume lie one below the other.
+  static ImageShape Stacked(const Dims& dims, Layout layout) {
+    const int first = layout == Layout::kChannelsFirst ? 2 : 1;
+    const int last = first + dims.rank() - 3;
+    return {dims[0], dims[first == 2 ? 1 : -1], dims.Slice(first, last).numel(), dims[last],
+            layout};
+  }
+
   Dims dims() const {
     return channels_last() ? Dims{batch, height, width, channels}
                            : Dims{batch, channels, height, width};

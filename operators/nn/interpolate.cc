@@ -13,56 +13,72 @@ using Method = InterpolationMethod;
 OutputMaker Interpolate::Make(OpProtoMaker& maker) {
   maker.AddComment(
       "Resizes images. The first of these that is given decides the size: SizeTensor, OutSize, "
-      "Scale, scale, out_h and out_w.");
-  maker.AddInput(x, "X", "A batch of images, or of rows for linear interpolation.");
-  maker.AddInput(out_size, "OutSize", "The new height and width.").Optional().DecidesShape();
-  maker.AddInput(size_tensors, "SizeTensor", "The new height and width, a tensor for each.")
+      "Scale, scale, out_d, out_h and out_w.");
+  AddTrait(maker, *this);
+  return Declare(maker);
+}
+
+OutputMaker Interpolate::Declare(OpProtoMaker& maker) {
+  maker.AddInput(x, "X", "A batch of rows, images or volumes, as the method takes.");
+  maker.AddInput(out_size, "OutSize", "The new size of each axis.").Optional().DecidesShape();
+  maker.AddInput(size_tensors, "SizeTensor", "The same, with a tensor for each axis.")
       .Optional()
       .DecidesShape();
   maker.AddInput(scale_tensor, "Scale", "One factor, or one for each axis.")
       .Optional()
       .DecidesShape();
+  maker.AddAttr(out_d, "out_d", "The new depth.");
   maker.AddAttr(out_h, "out_h", "The new height.");
   maker.AddAttr(out_w, "out_w", "The new width.");
   if (v2) {
     maker.AddAttr(scales, "scale", "A factor for each axis. Its inverse is the sampling step.");
+    maker.AddAttr(scale_is_double, "scale_is_double",
+                  "Does not round a factor to float32, as from Paddle 3.3. This is oar's own.");
+    maker.AddAttr(steps_to_size_one, "steps_to_size_one",
+                  "Maps a new size of 1 like any other, and not to the first input, as from Paddle "
+                  "3.3. This is oar's own.");
   } else {
-    maker.AddAttr(scale, "scale", "A factor for both axes, if it is above 0.");
+    maker.AddAttr(scale, "scale", "A factor for every axis, if it is above 0.");
   }
   maker.AddEnum(method, "interp_method", "How to sample.",
-                {"nearest", "linear", "bilinear", "bicubic"});
+                {"nearest", "linear", "bilinear", "bicubic", "trilinear"});
   maker.AddAttr(align_corners, "align_corners", "Map the corner pixels to each other.");
   maker
-      .AddAttr(align_mode, "align_mode",
-               "For (bi)linear without align_corners: 0 maps pixel centres, 1 their corners.")
+      .AddAttr(
+          align_mode, "align_mode",
+          "For the linear methods without align_corners: 0 maps pixel centres, 1 their corners.")
       .InRange(0, 1);
   AddLayoutAttr(maker, layout, "data_layout");
-  maker.IgnoreAttrs({"out_d"});
-  AddTrait(maker, *this);
   return maker.AddOutput(out, "Out", "The resized images, in the layout of X.");
 }
 
+int Interpolate::spatial_rank() const {
+  if (method == Method::kTrilinear || (method == Method::kNearest && x.rank() == 5)) return 3;
+  return method == Method::kLinear ? 1 : 2;
+}
+
 // 0 where there is none, or it is not known yet.
-float Interpolate::ScaleOf(int axis) const {
+double Interpolate::ScaleOf(int axis) const {
   if (!size_tensors.empty() || (scale_tensor && !scale_tensor.has_data())) return 0;
-  float factor = 0;
+  double factor = 0;
   if (scale_tensor) {
     OAR_ENFORCE(scale_tensor.numel() > 0, "Scale is empty");
     factor = scale_tensor.at(v2 && scale_tensor.numel() > 1 ? axis : 0).as<float>();
   } else if (!v2) {
     factor = scale;
   } else if (std::ssize(scales) >= spatial_rank()) {
-    factor = static_cast<float>(scales[axis]);
+    factor = scale_is_double ? scales[axis] : Number(scales[axis]).as<float>();
   } else {
     return 0;
   }
   if (!v2 && factor <= 0) return 0;
-  OAR_ENFORCE(factor > 0 && std::isnormal(factor), "a scale must be above 0, not ", factor);
+  OAR_ENFORCE(factor > 0 && std::isnormal(Number(factor).as<float>()),
+              "a scale must be above 0, not ", factor);
   return factor;
 }
 
 int64_t Interpolate::SizeOf(int axis, int64_t input) const {
-  int64_t size = axis + 1 < spatial_rank() ? out_h : out_w;
+  int64_t size = std::array{out_w, out_h, out_d}[spatial_rank() - 1 - axis];
   if (!size_tensors.empty()) {
     OAR_ENFORCE(std::ssize(size_tensors) == spatial_rank(), "SizeTensor must have ", spatial_rank(),
                 " tensors, not ", size_tensors.size());
@@ -75,9 +91,10 @@ int64_t Interpolate::SizeOf(int axis, int64_t input) const {
     size = out_size.at(axis).as<int64_t>();
   } else if (scale_tensor && !scale_tensor.has_data()) {
     return kUnknown;
-  } else if (const float factor = ScaleOf(axis); factor > 0) {
+  } else if (const double factor = ScaleOf(axis); factor > 0) {
     if (input <= 0) return input;
-    size = Number(static_cast<float>(input) * factor).as<int64_t>();
+    const Number product = static_cast<double>(input) * factor;
+    size = (scale_is_double ? product : Number(product.as<float>())).as<int64_t>();
   }
   OAR_ENFORCE(size > 0, "the result's size must be above 0, but an input of ", input, " becomes ",
               size);
@@ -89,13 +106,14 @@ InterpolationAxis Interpolate::Map(int axis, int64_t input, int64_t output) cons
   const bool centres =
       method == Method::kBicubic || (method != Method::kNearest && align_mode == 0);
   InterpolationAxis map{input, 0, centres && !align_corners, align_corners};
-  if (output <= 1) return map;
+  if (output < 1 || (output == 1 && (align_corners || !steps_to_size_one))) return map;
   // The _v2 ops step by a scale even where OutSize has overruled it.
-  const float factor = v2 ? ScaleOf(axis) : 0;
+  const double factor = v2 ? ScaleOf(axis) : 0;
   if (align_corners) {
     map.ratio = static_cast<float>(input - 1) / static_cast<float>(output - 1);
   } else {
-    map.ratio = factor > 0 ? 1 / factor : static_cast<float>(input) / static_cast<float>(output);
+    map.ratio = factor > 0 ? static_cast<float>(1 / factor)
+                           : static_cast<float>(input) / static_cast<float>(output);
   }
   return map;
 }
@@ -106,22 +124,19 @@ void Interpolate::InferShape() {
   OAR_ENFORCE(method == Method::kNearest || x.dtype() == DataType::kFloat32 ||
                   x.dtype() == DataType::kFloat64,
               "only nearest interpolation takes ", x.dtype());
-  const ImageShape in = last == 0 ? ImageShape::Flattened(x, layout) : ImageShape::Of(x, layout);
-  geometry = {in, in};
-  ImageShape& result = geometry.out;
-  if (last > 0) result.height = SizeOf(0, in.height);
-  result.width = SizeOf(last, in.width);
-  if (result.height == in.height && result.width == in.width) {
-    // Paddle copies these, whatever the scale.
-    geometry.rows = {in.height, 1};
-    geometry.columns = {in.width, 1};
-  } else {
-    geometry.rows = Map(0, in.height, result.height);
-    geometry.columns = Map(last, in.width, result.width);
-  }
-  Dims dims = result.dims();
-  if (last == 0) dims.Erase(result.channels_last() ? 1 : 2);
+  const int first = layout == Layout::kChannelsFirst ? 2 : 1;
+  Dims dims = x.dims();
+  for (int axis = 0; axis <= last; ++axis) dims[first + axis] = SizeOf(axis, x.dim(first + axis));
   out.Set(x.dtype(), dims);
+  geometry = {ImageShape::Stacked(x.dims(), layout), ImageShape::Stacked(dims, layout)};
+  if (last == 2) geometry.slice_rows = dims[first + 1];
+  const std::array maps{&geometry.columns, &geometry.rows, &geometry.slices};
+  for (int axis = 0; axis <= last; ++axis) {
+    const int64_t input = x.dim(first + axis);
+    // Paddle copies a tensor that keeps its size, whatever the scale.
+    *maps[last - axis] =
+        dims == x.dims() ? InterpolationAxis{input, 1} : Map(axis, input, dims[first + axis]);
+  }
   // Paddle keeps the LoD only where OutSize decides.
   if (out_size && size_tensors.empty()) out.ShareLoD(x);
 }
@@ -139,8 +154,10 @@ template <class T>
 struct SampleNearest : Samples<T> {
   OAR_HOST_DEVICE void operator()(int64_t i, const Pixel& at) const {
     const InterpolationGeometry& g = this->map;
-    this->out[i] = this->x[g.in.Plane(at.n, at.c) +
-                           g.in.Offset(g.rows.Nearest(at.y), g.columns.Nearest(at.x))];
+    const int64_t row = g.slice_rows == 0 ? g.rows.Nearest(at.y)
+                                          : g.slices.Nearest(at.y / g.slice_rows) * g.rows.input +
+                                                g.rows.Nearest(at.y % g.slice_rows);
+    this->out[i] = this->x[g.in.Plane(at.n, at.c) + g.in.Offset(row, g.columns.Nearest(at.x))];
   }
 };
 
@@ -148,14 +165,28 @@ template <class T>
 struct SampleLinear : Samples<T> {
   OAR_HOST_DEVICE void operator()(int64_t i, const Pixel& at) const {
     const InterpolationGeometry& g = this->map;
-    const InterpolationAxis::Blend rows = g.rows.Linear(at.y);
-    const InterpolationAxis::Blend columns = g.columns.Linear(at.x);
-    const T* low = this->x + g.in.Plane(at.n, at.c) + g.in.Offset(0, columns.low);
-    const T* high = this->x + g.in.Plane(at.n, at.c) + g.in.Offset(0, columns.high);
+    const T* plane = this->x + g.in.Plane(at.n, at.c);
+    if (g.slice_rows == 0) {
+      this->out[i] = InSlice(plane, at.y, at.x);
+      return;
+    }
+    const InterpolationAxis::Blend slices = g.slices.Linear(at.y / g.slice_rows);
+    const int64_t step = g.in.Offset(g.rows.input, 0);
+    const int64_t y = at.y % g.slice_rows;
+    this->out[i] = Mix(InSlice(plane + slices.low * step, y, at.x),
+                       InSlice(plane + slices.high * step, y, at.x), slices.weight);
+  }
+
+  OAR_HOST_DEVICE T InSlice(const T* slice, int64_t row, int64_t column) const {
+    const InterpolationGeometry& g = this->map;
+    const InterpolationAxis::Blend rows = g.rows.Linear(row);
+    const InterpolationAxis::Blend columns = g.columns.Linear(column);
+    const T* low = slice + g.in.Offset(0, columns.low);
+    const T* high = slice + g.in.Offset(0, columns.high);
     const int64_t top = g.in.Offset(rows.low, 0);
     const int64_t bottom = g.in.Offset(rows.high, 0);
-    this->out[i] = Mix(Mix(low[top], high[top], columns.weight),
-                       Mix(low[bottom], high[bottom], columns.weight), rows.weight);
+    return Mix(Mix(low[top], high[top], columns.weight),
+               Mix(low[bottom], high[bottom], columns.weight), rows.weight);
   }
 
   OAR_HOST_DEVICE static T Mix(T a, T b, float weight) { return a * (1 - weight) + b * weight; }
@@ -226,10 +257,12 @@ OAR_REGISTER(registry) {
   RegisterMethod<Method::kNearest>(registry, "nearest_interp", kNumberTypes + Types<uint8_t>());
   RegisterMethod<Method::kLinear>(registry, "linear_interp", kFloatTypes);
   RegisterMethod<Method::kBilinear>(registry, "bilinear_interp", kFloatTypes);
+  RegisterMethod<Method::kTrilinear>(registry, "trilinear_interp", kFloatTypes);
   RegisterMethod<Method::kBicubic>(registry, "bicubic_interp", kFloatTypes);
 
-  registry.AddPaddle3Rows({{"nearest_interp linear_interp bilinear_interp bicubic_interp", "*_v2",
-                            "X OutSize SizeTensor Scale", "Out", "data_format>data_layout"}});
+  registry.AddPaddle3Rows(
+      {{"nearest_interp linear_interp bilinear_interp trilinear_interp bicubic_interp", "*_v2",
+        "X OutSize SizeTensor Scale", "Out", "data_format>data_layout"}});
 }
 
 }  // namespace oar

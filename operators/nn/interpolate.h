@@ -39,14 +39,17 @@ struct InterpolationAxis {
   }
 };
 
-enum class InterpolationMethod { kNearest, kLinear, kBilinear, kBicubic };
+enum class InterpolationMethod { kNearest, kLinear, kBilinear, kBicubic, kTrilinear };
 
-// Linear interpolation sees its rank-3 input as images of one row.
+// An input of rank 3 is seen as images of one row, and one of rank 5 as images that have their
+// slices one below the other.
 struct InterpolationGeometry {
   ImageShape in;
   ImageShape out;
   InterpolationAxis rows;
   InterpolationAxis columns;
+  InterpolationAxis slices;
+  int64_t slice_rows = 0;  // In each slice of `out`, if there are slices.
 };
 
 struct Interpolate {
@@ -55,12 +58,15 @@ struct Interpolate {
   std::vector<In> size_tensors;
   In scale_tensor;
   Out out;
+  int64_t out_d = 0;
   int64_t out_h = 0;
   int64_t out_w = 0;
   std::vector<double> scales;  // Of the _v2 ops.
   float scale = 0;             // Of the older ones.
   bool align_corners = true;
   int align_mode = 1;
+  bool scale_is_double = false;
+  bool steps_to_size_one = false;
   InterpolationMethod method = InterpolationMethod::kBilinear;
   Layout layout = Layout::kChannelsFirst;
   bool v2 = true;                  // Set this and `method` before Make.
@@ -69,9 +75,12 @@ struct Interpolate {
   OutputMaker Make(OpProtoMaker& maker);  // Returns the maker of Out.
   void InferShape();
 
+ protected:
+  OutputMaker Declare(OpProtoMaker& maker);  // All of Make but the comment and the trait.
+
  private:
-  int spatial_rank() const { return method == InterpolationMethod::kLinear ? 1 : 2; }
-  float ScaleOf(int axis) const;
+  int spatial_rank() const;
+  double ScaleOf(int axis) const;
   int64_t SizeOf(int axis, int64_t input) const;
   InterpolationAxis Map(int axis, int64_t input, int64_t output) const;
 };

@@ -21,6 +21,7 @@ struct Updater {
   In updates;
   Out out;
   Combine combine = Combine::kAssign;
+  bool mean_rounds_down = false;
   bool include_self = true;  // Whether what X had takes part, where it is updated.
 
   void MakeSlots(OpProtoMaker& maker, const char* index_slot, const char* index_comment) {
@@ -113,6 +114,9 @@ struct PutAlongAxis : Updater {
     maker.AddEnum(combine, "Reduce", "How the updates of an element are combined.",
                   {"assign", "add", "multiply|mul", "mean", "amax", "amin"});
     maker.AddAttr(include_self, "Include_self", "Whether its old value is one of them.");
+    maker.AddAttr(
+        mean_rounds_down, "mean_rounds_down",
+        "A mean of integers rounds down and not to 0, as from Paddle 3.3. This is oar's own.");
   }
 
   void InferShape() const {
@@ -233,7 +237,12 @@ void Accumulate(const Updater& op, const Updates& updates, Scratch& scratch) {
     }
   }
   if (op.combine != Combine::kMean) return;
-  for (const int64_t row : rows) out[row] /= static_cast<T>(std::exchange(taken[row], 1));
+  for (const int64_t row : rows) {
+    const auto count = static_cast<T>(std::exchange(taken[row], 1));
+    const T mean = out[row] / count;
+    const bool too_high = std::is_integral_v<T> && op.mean_rounds_down && mean * count > out[row];
+    out[row] = too_high ? mean - 1 : mean;
+  }
 }
 
 void Apply(const Updater& op, const Updates& updates, Scratch& scratch) {

@@ -41,6 +41,7 @@ struct SetValue {
         .AddAttr(subscripts.steps, "steps",
                  "The step on each. With a negative one, an end of -1 includes position 0.")
         .OrInput("StepsTensorList");
+    subscripts.DeclareEndAsInPython(maker);
     maker.AddAttr(subscripts.dropped_axes, "decrease_axes",
                   "Axes, cut to 1, that the value lacks.");
     maker.AddAttr(none_axes, "none_axes", "Axes of Input before which the value has an extra 1.");

@@ -86,6 +86,7 @@ struct StridedSlice : Slice {
                  "The step on each. With a negative one, an end of -1 includes position 0.")
         .OrInput("StridesTensor")
         .OrInput("StridesTensorList");
+    subscripts.DeclareEndAsInPython(maker);
   }
   void InferShape() {
     Slice::InferShape();

@@ -10,14 +10,15 @@ struct Range {
   int64_t count;
 };
 
-Range Clamp(int64_t start, int64_t end, int64_t step, int64_t dim) {
+Range Clamp(int64_t start, int64_t end, int64_t step, int64_t dim, bool end_as_in_python) {
   const int64_t lowest = step > 0 ? 0 : -1;
   const auto position = [&](int64_t index) {
     return std::clamp(index < 0 ? index + dim : index, lowest, dim + lowest);
   };
   const int64_t first = position(start);
-  // Going backwards, Paddle writes an end of -1 where Python writes none.
-  const int64_t distance = (step < 0 && end == -1 ? -1 : position(end)) - first;
+  // Going backwards, Paddle 2 writes an end of -1 where Python writes none.
+  const bool is_open = step < 0 && end == -1 && !end_as_in_python;
+  const int64_t distance = (is_open ? -1 : position(end)) - first;
   if (step > 0) return {first, distance > 0 ? (distance - 1) / step + 1 : 0};
   return {first, distance < 0 ? (distance + 1) / step + 1 : 0};
 }
@@ -30,6 +31,12 @@ StridedView Box::Within(const Dims& dims) const {
     view.Narrow(axis, starts[axis], counts[axis], steps[axis]);
   }
   return view;
+}
+
+void Subscripts::DeclareEndAsInPython(OpProtoMaker& maker) {
+  maker.AddAttr(end_as_in_python, "end_as_in_python",
+                "An end of -1 is the last position whatever the step, as in Paddle 3. This is "
+                "oar's own.");
 }
 
 Box Subscripts::Select(const Dims& dims) const {
@@ -49,7 +56,8 @@ Box Subscripts::Select(const Dims& dims) const {
     if (dims[axis] == kUnknown || !starts.known(i) || !ends.known(i)) continue;
     // x[i] becomes x[i : i + 1], even where a run finds that i is -1.
     const bool is_last = box.dropped[axis] && starts[i] == -1 && ends[i] == 0 && step > 0;
-    const Range range = Clamp(starts[i], is_last ? dims[axis] : ends[i], step, dims[axis]);
+    const Range range =
+        Clamp(starts[i], is_last ? dims[axis] : ends[i], step, dims[axis], end_as_in_python);
     OAR_ENFORCE(range.count > 0 || !box.dropped[axis], "the index ", starts[i], " is outside axis ",
                 axis, " of ", dims);
     box.starts[axis] = range.start;

@@ -29,7 +29,10 @@ struct Subscripts {
   IntList ends;
   IntList steps;  // None means steps of 1.
   std::vector<int64_t> dropped_axes;
+  // Going backwards, an end of -1 is the last position, and not the one before the first.
+  bool end_as_in_python = false;
 
+  void DeclareEndAsInPython(OpProtoMaker& maker);
   // Checks the subscripts, and clamps them to `dims`.
   Box Select(const Dims& dims) const;
 };

@@ -36,7 +36,7 @@ def compare_op(paddle: Paddle, generator: Generator, args: argparse.Namespace) -
     command = [args.oar, "run", "--json", f"--place={args.place}"]
     tally: Counter[str] = Counter()
     for index in range(args.cases):
-        case = paddle.adapt(generator.case(index, args.seed, ties=args.ties))
+        case = paddle.draw(generator, index, seed=args.seed, ties=args.ties)
         try:
             answer = paddle.run(case)
         except Absent:
@@ -93,7 +93,7 @@ def fixture_lines(paddle: Paddle, generator: Generator) -> list[str]:
     for index in range(FIXTURE_ATTEMPTS):
         if len(lines) == wanted:
             return lines
-        case = paddle.adapt(generator.case(index, small=True))
+        case = paddle.draw(generator, index, small=True)
         try:
             line = fixture_line(case, paddle.run(case), release)
         except Refused as refusal:

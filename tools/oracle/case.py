@@ -72,10 +72,15 @@ class Case:
 class Draw:
     """Seeded random choices. Numbers have few digits, which keeps fixtures short."""
 
-    def __init__(self, seed: Sequence[int], small: bool, ties: bool = False) -> None:
+    def __init__(
+        self, seed: Sequence[int], small: bool, ties: bool = False, paddle3: bool = False
+    ) -> None:
         self.rng = np.random.default_rng(seed)
         self.small = small  # Whether the case is for a fixture, and so should be tiny.
         self.ties = ties  # Whether floats are multiples of 1/4, so that they meet each other.
+        self.paddle3 = (
+            paddle3  # Whether it is for Paddle 3, where other things are meant to differ.
+        )
 
     def integer(self, low: int, high: int) -> int:
         """From `low` to `high`, both included."""
@@ -161,10 +166,17 @@ class Generator:
     fixtures: int
     paddle3_fixtures: int = 0
 
-    def case(self, index: int, seed: int = 0, small: bool = False, ties: bool = False) -> Case:
+    def case(
+        self,
+        index: int,
+        seed: int = 0,
+        small: bool = False,
+        ties: bool = False,
+        paddle3: bool = False,
+    ) -> Case:
         """Depends on nothing but its arguments, the op and the function."""
         name = zlib.crc32(f"{self.op} {self.function.__name__}".encode())
-        return self.function(self.op, Draw([seed, name, index], small, ties))
+        return self.function(self.op, Draw([seed, name, index], small, ties, paddle3))
 
 
 _GENERATORS: list[Generator] = []

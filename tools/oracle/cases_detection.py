@@ -50,7 +50,8 @@ def lengths(draw: Draw, low: int, high: int) -> list[float]:
 @generates("prior_box", "density_prior_box", fixtures=5)
 def priors(op: str, draw: Draw) -> Case:
     dtype = float_type(draw)
-    image = np.zeros([0, 3, draw.integer(9, 40), draw.integer(9, 40)], dtype)
+    # Only its size matters, but Paddle 3 makes no boxes for an empty batch.
+    image = np.zeros([int(draw.paddle3), 3, draw.integer(9, 40), draw.integer(9, 40)], dtype)
     sizes = lengths(draw, 2, 12)
     optional: dict[str, Any] = {"clip": draw.chance(), "offset": draw.number(0, 1)}
     optional |= {"step_w": draw.number(2, 9), "step_h": draw.number(2, 9)}

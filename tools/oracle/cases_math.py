@@ -152,7 +152,7 @@ def elementwise(op: str, draw: Draw) -> Case:
     # Paddle swaps the operands of these when X has the lower rank, although their order matters.
     if name in ["max", "min", "heaviside"] and x.ndim < y.ndim:
         x, y = y, x
-    if name in ["max", "min", "fmax", "fmin"] and dtype in FLOATS:
+    if name in ["fmax", "fmin"] + ["max", "min"] * (not draw.paddle3) and dtype in FLOATS:
         x, y = (np.where(np.abs(each) < 0.2, np.nan, each).astype(dtype) for each in (x, y))
     return binary_case(op, x, y, attrs, draw)
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .case import Array, Case, Draw, generates
+from .case import Array, Call, Case, Draw, generates
 from .cases_nn import float_type
 
 
@@ -96,13 +96,10 @@ def pool_with_index(op: str, draw: Draw) -> Case:
     return Case(op, {"X": draw.maybe_lod(x)}, attrs, ["Out", "Mask"])
 
 
-METHODS = ["nearest", "linear", "bilinear", "bicubic"]
+AXES = {"nearest": 2, "linear": 1, "bilinear": 2, "trilinear": 3, "bicubic": 2}
 
 
-@generates(*(f"{method}_interp{version}" for method in METHODS for version in ("", "_v2")))
-def interpolate(op: str, draw: Draw) -> Case:
-    method = op.partition("_")[0]
-    axes = 1 if method == "linear" else 2
+def resizing(op: str, draw: Draw, method: str, axes: int) -> Case:
     attrs: dict[str, Any] = {"interp_method": method, "data_layout": draw.choice(["NCHW", "NHWC"])}
     attrs |= draw.some({"align_corners": draw.chance(0.2), "align_mode": draw.integer(0, 1)})
     x = images(draw, attrs["data_layout"], draw.integer(1, 2), smallest=2, axes=axes)
@@ -113,7 +110,7 @@ def interpolate(op: str, draw: Draw) -> Case:
     if source == "scale" or (source == "SizeTensor" and draw.chance()):
         attrs["scale"] = scales if op.endswith("_v2") else scales[0]
     if source == "attributes":
-        attrs |= {"out_h": sizes[0], "out_w": sizes[-1]}
+        attrs |= dict(zip(["out_d", "out_h", "out_w"][-axes:], sizes, strict=True))
     elif source == "Scale":
         inputs["Scale"] = np.array(scales if op.endswith("_v2") else scales[:1], "float32")
     elif source == "OutSize":
@@ -123,14 +120,79 @@ def interpolate(op: str, draw: Draw) -> Case:
     return Case(op, inputs, attrs, tolerance=5e-5)
 
 
-@generates("grid_sampler", fixtures=6)
-def grid_sampler(op: str, draw: Draw) -> Case:
-    x = images(draw, "NCHW", draw.integer(1, 2))
-    grid = draw.floats([len(x), *pair(draw, 1, 2 if draw.small else 9), 2], x.dtype.name)
-    attrs = {
+@generates(*(f"{method}_interp{version}" for method in AXES for version in ("", "_v2")))
+def interpolate(op: str, draw: Draw) -> Case:
+    method = op.partition("_")[0]
+    return resizing(op, draw, method, AXES[method])
+
+
+@generates("nearest_interp_v2")
+def nearest_in_volumes(op: str, draw: Draw) -> Case:
+    return resizing(op, draw, "nearest", 3)
+
+
+@generates(*(f"{method}_interp_v2" for method in AXES), fixtures=1, paddle3_fixtures=2)
+def interpolate_by_tenths(op: str, draw: Draw) -> Case:
+    """Sizes and positions fall on whole numbers, where the factor's last bit decides."""
+    method = op.partition("_")[0]
+    width = 10 if draw.small else 10 * draw.integer(1, 12)
+    factor = draw.choice([0.7, 0.9, 1.3, 1.4] if draw.small else [n / 10 for n in range(1, 40)])
+    others = [1] * (AXES[method] - 1)
+    attrs = {"interp_method": method, "align_corners": False, "align_mode": draw.integer(0, 1)}
+    inputs = {"X": draw.floats([1, 1, *others, width])}
+    scales = [*map(float, others), factor]
+    if draw.chance(0.25):
+        return Case(op, inputs | {"Scale": np.array(scales, "float32")}, attrs, tolerance=1e-4)
+    return Case(op, inputs, attrs | {"scale": scales}, tolerance=1e-4)
+
+
+@generates(*(f"{method}_interp_v2" for method in AXES), fixtures=1, paddle3_fixtures=1)
+def interpolate_to_one(op: str, draw: Draw) -> Case:
+    method = op.partition("_")[0]
+    attrs = {"interp_method": method, "align_corners": not draw.small and draw.chance(0.3)}
+    sizes = {"out_d": 1, "out_h": draw.integer(1, 2), "out_w": 1, "align_mode": 0}
+    x = images(draw, "NCHW", 1, smallest=2, axes=AXES[method])
+    return Case(op, {"X": x}, attrs | sizes, tolerance=5e-5)
+
+
+@generates("interp_antialias", fixtures=0, paddle3_fixtures=6)
+def interpolate_antialias(op: str, draw: Draw) -> Case:
+    method, layout = draw.choice(["bilinear", "bicubic"]), draw.choice(["NCHW", "NHWC"])
+    aligned = draw.chance(0.3)
+    attrs: dict[str, Any] = {"interp_method": method, "data_layout": layout}
+    keywords = {"mode": method, "data_format": layout, "align_corners": aligned, "antialias": True}
+    if draw.chance():
+        attrs["out_h"], attrs["out_w"] = keywords["size"] = pair(draw, 1, 5 if draw.small else 16)
+    else:
+        attrs["scale"] = keywords["scale_factor"] = [draw.number(0.35, 1.5) for _ in range(2)]
+    x = images(draw, layout, draw.integer(1, 2), smallest=3)
+    call = Call("nn.functional.interpolate", keywords=keywords)
+    return Case(op, {"X": x}, attrs | {"align_corners": aligned}, tolerance=5e-5, call=call)
+
+
+def sampling(draw: Draw) -> dict[str, Any]:
+    return {
         "mode": draw.choice(["bilinear", "nearest"]),
         "padding_mode": draw.choice(["zeros", "border", "reflection"]),
         "align_corners": draw.chance(),
     }
+
+
+@generates("grid_sampler", fixtures=9)
+def grid_sampler(op: str, draw: Draw) -> Case:
+    axes = draw.choice([2, 2, 3])
+    x = images(draw, "NCHW", draw.integer(1, 2), axes=axes)
+    points = [draw.integer(1, 2 if draw.small else 9) for _ in range(axes)]
     # The offset keeps points from halfway between pixels, where rounding errors would choose.
-    return Case(op, {"X": x, "Grid": grid + 0.0013}, draw.some(attrs), ["Output"], tolerance=5e-5)
+    grid = draw.floats([len(x), *points, axes], x.dtype.name) + 0.0013
+    return Case(op, {"X": x, "Grid": grid}, draw.some(sampling(draw)), ["Output"], tolerance=5e-5)
+
+
+@generates("grid_sampler", fixtures=2, paddle3_fixtures=3)
+def grid_sampler_ties(op: str, draw: Draw) -> Case:
+    """Points that are exactly halfway between pixels."""
+    attrs = sampling(draw) | {"mode": "nearest"}
+    axes = 2 if draw.small else draw.integer(2, 3)
+    x = draw.distinct([1, 1] + [5 if attrs["align_corners"] else 4] * axes)
+    grid = draw.ints([1] * axes + [12, axes], "float32", -6, 6) / 4
+    return Case(op, {"X": x, "Grid": grid}, attrs, ["Output"])

@@ -214,6 +214,8 @@ def subscripts(draw: Draw, shape: Sequence[int], steps: Sequence[int]) -> dict[s
             drawn["decrease"].append(axis)
         if draw.chance(0.4):  # An end of -1 means none, going backwards.
             end = INT_MAX if end == dim else end - dim if end >= 0 else end
+        if draw.paddle3 and step < 0 and last == 0:  # There it is the last position.
+            end = -dim - 1
         drawn["starts"].append(first - dim * draw.chance(0.3))
         drawn["ends"].append(end)
         drawn["steps"].append(step)

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from .case import Case, Results, Tensor
+from .case import Case, Generator, Results, Tensor
 from .paddle_programs import has_op, json_program, legacy_program
 
 SECONDS_PER_CASE = 20
@@ -105,8 +105,9 @@ class Paddle:
     def close(self) -> None:
         self._worker.shutdown()
 
-    def adapt(self, case: Case) -> Case:
-        """The case as this release can take it: Paddle 3 has no LoD."""
+    def draw(self, generator: Generator, index: int, **options: Any) -> Case:
+        """A case that this release can take: Paddle 3 has no LoD."""
+        case = generator.case(index, paddle3=self.is_paddle3, **options)
         if not self.is_paddle3:
             return case
         inputs: dict[str, list[Tensor]] = {}

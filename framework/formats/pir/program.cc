@@ -10,7 +10,9 @@
 namespace oar::pir {
 namespace {
 
-constexpr int64_t kNewestVersion = 4;
+// By the version of the format, the release that writes it.
+constexpr std::array<int64_t, 5> kReleases{3'000'000, 3'000'000, 3'001'000, 3'002'000, 3'003'000};
+constexpr int64_t kNewestVersion = kReleases.size() - 1;
 
 // By the number that an op's name starts with.
 constexpr std::array<std::string_view, 4> kDialects{"builtin", "pd_op", "cf", "custom_op"};
@@ -239,7 +241,7 @@ Block ReadRegion(const JsonValue& json, int depth) {
 
 }  // namespace
 
-Block ReadProgram(std::string_view json) {
+Program ReadProgram(std::string_view json) {
   const JsonDocument file = ParseJson(json);
   const JsonValue* header = FindMember(file, "base_code");
   if (header == nullptr || String(Member(*header, "magic"), "\"magic\"") != "pir") {
@@ -251,7 +253,8 @@ Block ReadProgram(std::string_view json) {
     Fail(ErrorCode::kUnsupported, "the program has format version ", version,
          ", but oar reads versions up to ", kNewestVersion);
   }
-  return ReadRegion(List(Member(Member(file, "program"), "regions"), "\"regions\"", 1)[0], 0);
+  const auto regions = List(Member(Member(file, "program"), "regions"), "\"regions\"", 1);
+  return {kReleases[version], ReadRegion(regions[0], 0)};
 }
 
 }  // namespace oar::pir

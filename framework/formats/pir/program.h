@@ -45,7 +45,13 @@ struct Op {
   bool persistable = false;  // Whether its result is among the stored weights.
 };
 
-// The top block. Checks the form of the file, but not that its ops and values fit together.
-Block ReadProgram(std::string_view json);
+struct Program {
+  // As far as the format's version tells, which is not the patch: 3'002'000 stands for any 3.2.
+  int64_t release = 0;
+  Block top;
+};
+
+// Checks the form of the file, but not that its ops and values fit together.
+Program ReadProgram(std::string_view json);
 
 }  // namespace oar::pir

@@ -7,8 +7,6 @@
 namespace oar::pir {
 namespace {
 
-constexpr int64_t kPaddleThree = 3'000'000;
-
 using Attr = proto::OpDesc::Attr;
 
 void WriteSlots(const Slots& slots, google::protobuf::RepeatedPtrField<proto::OpDesc::Var>& to) {
@@ -76,7 +74,6 @@ void WriteType(const Type& type, proto::VarType& to) {
 }  // namespace
 
 ProgramWriter::ProgramWriter(proto::ProgramDesc& program) : program_(program) {
-  program_.mutable_version()->set_version(kPaddleThree);
   proto::BlockDesc& top = *program_.mutable_blocks(AddBlock(-1));
   for (const auto kind : {proto::VarType::FEED_MINIBATCH, proto::VarType::FETCH_LIST}) {
     proto::VarDesc& holder = *top.add_vars();

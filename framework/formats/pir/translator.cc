@@ -2,6 +2,7 @@
 
 #include "framework/core/op_info.h"
 #include "framework/formats/text.h"
+#include "proto/oar_framework.pb.h"
 
 namespace oar::pir {
 namespace {
@@ -196,7 +197,8 @@ void Translator::Assign(Value& from, Value& to) {
 }
 
 void Translate(std::string_view json, const Registry& registry, proto::ProgramDesc& program) {
-  const Block top = ReadProgram(json);
+  const auto [release, top] = ReadProgram(json);
+  program.mutable_version()->set_version(release);
   Translator(top, json.size() * kBudgetPerByte, registry, program).Translate(top.ops);
 }
 

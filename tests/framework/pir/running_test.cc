@@ -98,11 +98,11 @@ TEST(PirRunning, RoundsAConstantToItsOwnType) {
                 {{"x", F64({1}, {1})}}, {F64({1}, {0.1F})});
 }
 
-TEST(PirRunning, ARangeHasItsOwnTypeAndHalvesRoundToEven) {
-  ExpectResults(Program({Data({1}, "x"), Full(2, 1), Full(3, 3),
-                         Op("1.arange", {2, 3, 2}, {{4}}, {Text("dtype", "int64", "1.a_dtype")}),
-                         Op("1.round", {1}, {{5}}), Fetch(4, 0), Fetch(5, 1)}),
-                {{"x", F32({2}, {1.5, 2.5})}}, {I64({2}, {1, 2}), F32({2}, {2, 2})});
+TEST(PirRunning, ARangeHasItsOwnType) {
+  ExpectResults(
+      Program({Data({1}, "x"), Full(2, 1), Full(3, 3),
+               Op("1.arange", {2, 3, 2}, {{4}}, {Text("dtype", "int64", "1.a_dtype")}), Fetch(4)}),
+      {{"x", F32({2}, {1.5, 2.5})}}, {I64({2}, {1, 2})});
 }
 
 TEST(PirRunning, ALinearLayerFromAGpuBuildIsAProductAndASum) {

@@ -15,7 +15,8 @@ TEST(LoDRules, HoldForEveryOp) {
       // Where OutSize gives the size.
       {"X",
        "linear_interp linear_interp_v2 nearest_interp nearest_interp_v2 bilinear_interp "
-       "bilinear_interp_v2 bicubic_interp bicubic_interp_v2",
+       "bilinear_interp_v2 bicubic_interp bicubic_interp_v2 trilinear_interp trilinear_interp_v2 "
+       "interp_antialias",
        kAtTimes},
       // oar keeps these, though Paddle 2.6 loses them. Fluid kept it for several of them.
       {"Input", "conv3d"},
@@ -38,8 +39,10 @@ TEST(LoDRules, HoldForEveryOp) {
        {{"X", RandomTensor({2, 1, 2})}, {"OutSize", I32({1}, {3})}},
        {{"interp_method", "linear"}}},
       {"nearest_interp nearest_interp_v2 bilinear_interp bilinear_interp_v2 bicubic_interp "
-       "bicubic_interp_v2",
+       "bicubic_interp_v2 interp_antialias",
        {{"X", image}, {"OutSize", I32({2}, {3, 3})}}},
+      {"trilinear_interp trilinear_interp_v2",
+       {{"X", RandomTensor({2, 1, 1, 2, 2})}, {"OutSize", I32({3}, {2, 3, 3})}}},
   };
   ExpectLoDRules("nn", rules, examples);
 }
