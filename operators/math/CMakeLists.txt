@@ -16,5 +16,6 @@ oar_sources(
   vector_kernels.cc
   DEVICE
   arithmetic.cc
+  complex.cc
   formula.cc
   reduction.cc)

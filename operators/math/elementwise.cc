@@ -2,6 +2,7 @@
 #include "operators/math/arithmetic.h"
 #include "operators/math/binary.h"
 #include "operators/math/cast.h"
+#include "operators/math/complex.h"
 #include "operators/traits.h"
 
 namespace oar::math {
@@ -147,13 +148,14 @@ void Binary::Infer(DataType dtype) {
 OAR_REGISTER(registry) {
   constexpr auto kCountable = kIntegerTypes + kFloatTypes;
   constexpr auto kBits = Types<bool>() + kIntegerTypes;
-  Add<kAdd, "x + y.">(registry, "elementwise_add", kRealTypes);
-  Add<kSubtract, "x - y.">(registry, "elementwise_sub", kCountable);
-  Add<kMultiply, "x * y.">(registry, "elementwise_mul", kRealTypes);
-  Add<kDivide, "x / y. Integers round toward zero.">(registry, "elementwise_div", kCountable);
+  Add<kAdd, "x + y.">(registry, "elementwise_add", kRealTypes + kComplexTypes);
+  Add<kSubtract, "x - y.">(registry, "elementwise_sub", kCountable + kComplexTypes);
+  Add<kMultiply, "x * y.">(registry, "elementwise_mul", kRealTypes + kComplexTypes);
+  Add<kDivide, "x / y. Integers round toward zero.">(registry, "elementwise_div",
+                                                     kCountable + kComplexTypes);
   Add<kFloorDivide, "x / y, rounded down.">(registry, "elementwise_floordiv", kCountable);
   Add<kRemainder, "x modulo y, with the sign of y.">(registry, "elementwise_mod", kNumberTypes);
-  Add<kPow, "x to the power y.">(registry, "elementwise_pow", kNumberTypes);
+  Add<kPow, "x to the power y.">(registry, "elementwise_pow", kNumberTypes + kComplexTypes);
   Add<kMax, "The larger; y if either is NaN.">(registry, "elementwise_max", kNumberTypes);
   Add<kMin, "The smaller; y if either is NaN.">(registry, "elementwise_min", kNumberTypes);
   Add<kFmax, "The larger, ignoring a NaN.">(registry, "elementwise_fmax", kNumberTypes);
@@ -163,7 +165,7 @@ OAR_REGISTER(registry) {
   Add<kBitOr, "The bits that are in either.">(registry, "bitwise_or", kBits);
   Add<kBitXor, "The bits that are in just one.">(registry, "bitwise_xor", kBits);
   registry.Op<Atan2>("atan2").Kernels<Atan2Kernel>(kAllPlaces, kFloatTypes);
-  registry.Op<Sum>("sum").Kernels<SumKernel>(kAllPlaces, kNumberTypes);
+  registry.Op<Sum>("sum").Kernels<SumKernel>(kAllPlaces, kNumberTypes + kComplexTypes);
 
   registry.AddPaddle3Rows({
       {"add", "elementwise_add", "X Y"},

@@ -1,6 +1,7 @@
 // Comparisons, logic and selection.
 #include <cmath>
 
+#include "operators/kernels/common/complex.h"
 #include "operators/kernels/common/map.h"
 #include "operators/math/binary.h"
 #include "operators/math/cast.h"
@@ -294,7 +295,8 @@ OAR_REGISTER(registry) {
                                                                                          "isinf");
   AddClassTests<kZero | kOtherFinite, "Whether every element is finite.", "Whether x is finite.">(
       registry, "isfinite");
-  registry.Op<Where>("where").Kernels<WhereKernel>(kAllPlaces, kBool + kNumberTypes);
+  registry.Op<Where>("where").Kernels<WhereKernel>(kAllPlaces,
+                                                   kBool + kNumberTypes + kComplexTypes);
 
   registry.AddPaddle3Rows({
       {"logical_not bitwise_not", "*"},

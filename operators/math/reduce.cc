@@ -1,5 +1,6 @@
 // Ops that reduce a tensor over some of its axes.
 #include "operators/math/cast.h"
+#include "operators/math/complex.h"
 #include "operators/math/family.h"
 #include "operators/math/reduction.h"
 #include "operators/traits.h"
@@ -111,8 +112,10 @@ OAR_REGISTER(registry) {
   using Max = ReduceOp<kMax, "The largest element along some axes.">;
   using Min = ReduceOp<kMin, "The smallest element along some axes.">;
   constexpr Types<bool> kBool;
-  Add<ReduceOp<kSum, "The sum along some axes.">>(registry, "reduce_sum", kNumberTypes + kBool);
-  Add<ReduceOp<kMean, "The mean along some axes.">>(registry, "reduce_mean", kNumberTypes);
+  Add<ReduceOp<kSum, "The sum along some axes.">>(registry, "reduce_sum",
+                                                  kNumberTypes + kBool + kComplexTypes);
+  Add<ReduceOp<kMean, "The mean along some axes.">>(registry, "reduce_mean",
+                                                    kNumberTypes + kComplexTypes);
   Add<ReduceOp<kProduct, "The product along some axes.">>(registry, "reduce_prod", kNumberTypes);
   // These pairs differ only in their gradients.
   Add<Max>(registry, "reduce_max", kNumberTypes);

@@ -33,6 +33,13 @@ class Reduction {
   // No axes means all of them. Throws for an axis that is outside `dims`.
   Reduction(const Dims& dims, std::span<const int64_t> axes);
 
+  // The same passes, where each element is a pair of numbers that are reduced apart.
+  Reduction OfPairs() const {
+    Reduction pairs = *this;
+    for (AxisSplit& pass : pairs.passes_) pass.inner *= 2;
+    return pairs;
+  }
+
   // With 1 for each reduced axis, or without those axes.
   Dims ResultDims(bool keep_axes) const;
   unsigned axes() const { return axes_; }  // Bit i stands for axis i.

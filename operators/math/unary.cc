@@ -1,6 +1,7 @@
 // Maths on each element of one tensor.
 #include <cmath>
 
+#include "operators/math/complex.h"
 #include "operators/math/pointwise.h"
 
 namespace oar::math {
@@ -27,6 +28,26 @@ struct Scale : Pointwise {
     pointwise.activation = cpu::Activation::Affine(
         factor, static_cast<float>(shift) * (bias_after_scale ? 1 : factor));
     if (!scale.known() || !bias.known()) pointwise = {};
+  }
+};
+
+struct Abs : Pointwise {
+  void Make(OpProtoMaker& maker) { Declare(maker, "The absolute value, which is real."); }
+  void InferShape() {
+    Apply(kAbs);
+    if (IsComplex(x.dtype())) out.Set(PartType(x.dtype()), x.dims());
+  }
+};
+
+template <class T>
+struct AbsKernel {
+  static void Compute(const Abs& op, Device& device) {
+    if constexpr (std::is_floating_point_v<T>) {
+      if (IsComplex(op.x.dtype())) {
+        return EvaluateModulus(device, op.x.data<Complex<T>>(), op.out.data<T>(), op.out.numel());
+      }
+    }
+    PointwiseKernel<T>::Compute(op, device);
   }
 };
 
@@ -113,38 +134,39 @@ void Pointwise::Apply(Function function, double a, double b, double c) {
 }
 
 OAR_REGISTER(registry) {
-  AddPointwise<Scale>(registry, "scale", kRealTypes);
+  constexpr auto kInexact = kFloatTypes + kComplexTypes;
+  AddPointwise<Scale>(registry, "scale", kRealTypes + kComplexTypes);
   AddPointwise<Increment>(registry, "increment", kNumberTypes);
   AddPointwise<Clip>(registry, "clip", kNumberTypes);
-  AddPointwise<Pow>(registry, "pow", kNumberTypes);
+  AddPointwise<Pow>(registry, "pow", kNumberTypes + kComplexTypes);
   AddPointwise<Round>(registry, "round", kNumberTypes);
-  AddPointwise<Plain<kAbs, "The absolute value.">>(registry, "abs", kNumberTypes);
+  registry.Op<Abs>("abs").Kernels<AbsKernel>(kAllPlaces, kNumberTypes);
   AddPointwise<Plain<kSign, "-1, 0 or 1.">>(registry, "sign", kIntegerTypes + kFloatTypes);
-  AddPointwise<Plain<kSquare, "x * x.">>(registry, "square", kNumberTypes);
+  AddPointwise<Plain<kSquare, "x * x.">>(registry, "square", kNumberTypes + kComplexTypes);
   AddPointwise<Plain<kCeil, "Rounds up.">>(registry, "ceil", kNumberTypes);
   AddPointwise<Plain<kFloor, "Rounds down.">>(registry, "floor", kNumberTypes);
   AddPointwise<Plain<kTrunc, "Rounds toward zero.">>(registry, "trunc", kNumberTypes);
 
-  AddPointwise<Plain<kReciprocal, "1 / x.">>(registry, "reciprocal");
-  AddPointwise<Plain<kSqrt, "The square root.">>(registry, "sqrt");
+  AddPointwise<Plain<kReciprocal, "1 / x.">>(registry, "reciprocal", kInexact);
+  AddPointwise<Plain<kSqrt, "The square root.">>(registry, "sqrt", kInexact);
   AddPointwise<Plain<kRsqrt, "1 / sqrt(x).">>(registry, "rsqrt");
-  AddPointwise<Plain<kExp, "e^x.">>(registry, "exp");
+  AddPointwise<Plain<kExp, "e^x.">>(registry, "exp", kInexact);
   AddPointwise<Plain<kExpm1, "e^x - 1.">>(registry, "expm1");
-  AddPointwise<Plain<kLog, "The natural logarithm.">>(registry, "log");
+  AddPointwise<Plain<kLog, "The natural logarithm.">>(registry, "log", kInexact);
   AddPointwise<Plain<kLog2, "The logarithm to base 2.">>(registry, "log2");
   AddPointwise<Plain<kLog10, "The logarithm to base 10.">>(registry, "log10");
   AddPointwise<Plain<kLog1p, "log(1 + x).">>(registry, "log1p");
   AddPointwise<Logit>(registry, "logit");
 
-  AddPointwise<Plain<kSin, "The sine.">>(registry, "sin");
-  AddPointwise<Plain<kCos, "The cosine.">>(registry, "cos");
+  AddPointwise<Plain<kSin, "The sine.">>(registry, "sin", kInexact);
+  AddPointwise<Plain<kCos, "The cosine.">>(registry, "cos", kInexact);
   AddPointwise<Plain<kTan, "The tangent.">>(registry, "tan");
   AddPointwise<Plain<kAsin, "The inverse sine.">>(registry, "asin");
   AddPointwise<Plain<kAcos, "The inverse cosine.">>(registry, "acos");
   AddPointwise<Plain<kAtan, "The inverse tangent.">>(registry, "atan");
   AddPointwise<Plain<kSinh, "The hyperbolic sine.">>(registry, "sinh");
   AddPointwise<Plain<kCosh, "The hyperbolic cosine.">>(registry, "cosh");
-  AddPointwise<Plain<kTanh, "The hyperbolic tangent.">>(registry, "tanh");
+  AddPointwise<Plain<kTanh, "The hyperbolic tangent.">>(registry, "tanh", kInexact);
   AddPointwise<Plain<kAsinh, "The inverse hyperbolic sine.">>(registry, "asinh");
   AddPointwise<Plain<kAcosh, "The inverse hyperbolic cosine.">>(registry, "acosh");
   AddPointwise<Plain<kAtanh, "The inverse hyperbolic tangent.">>(registry, "atanh");

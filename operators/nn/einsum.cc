@@ -3,7 +3,7 @@
 #include <cctype>
 
 #include "oar/registry.h"
-#include "operators/kernels/common/matmul.h"
+#include "operators/kernels/common/complex_matmul.h"
 #include "operators/kernels/common/strided_copy.h"
 
 namespace oar {
@@ -237,7 +237,7 @@ struct EinsumKernel {
 }  // namespace
 
 OAR_REGISTER(registry) {
-  registry.Op<Einsum>("einsum").Kernels<EinsumKernel>(kAllPlaces, kFloatTypes);
+  registry.Op<Einsum>("einsum").Kernels<EinsumKernel>(kAllPlaces, kFloatTypes + kComplexTypes);
 
   registry.AddPaddle3Rows({{"einsum", "*", "Operands"}});
 }

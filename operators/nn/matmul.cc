@@ -3,7 +3,7 @@
 #include "framework/core/traits.h"
 #include "oar/registry.h"
 #include "operators/kernels/common/broadcast.h"
-#include "operators/kernels/common/matmul.h"
+#include "operators/kernels/common/complex_matmul.h"
 #include "operators/kernels/common/share_lod.h"
 #include "operators/kernels/common/strided_copy.h"
 #include "operators/nn/for_each_pixel.h"
@@ -323,7 +323,7 @@ struct FullyConnectedKernel {
 template <class Op>
 void RegisterProduct(Registry& registry, std::string_view type) {
   registry.Op<Op>(type)
-      .template Kernels<ProductKernel>(kAllPlaces, kFloatTypes)
+      .template Kernels<ProductKernel>(kAllPlaces, kFloatTypes + kComplexTypes)
       .template Kernels<ProductKernel>(kCpu, kIndexTypes);
 }
 

@@ -31,7 +31,8 @@ class Expander {
     const auto gather = size == 1   ? &Expander::Gather<1>
                         : size == 2 ? &Expander::Gather<2>
                         : size == 4 ? &Expander::Gather<4>
-                                    : &Expander::Gather<8>;
+                        : size == 8 ? &Expander::Gather<8>
+                                    : &Expander::Gather<16>;
     (this->*gather)(broadcast, index, elements, start, count);
     return buffer_.data();
   }
@@ -59,7 +60,7 @@ class Expander {
 
   int64_t held_phase_ = 0;
   int64_t held_count_ = 0;
-  alignas(64) std::array<std::byte, kChunk * 8 + kPiece> buffer_;
+  alignas(64) std::array<std::byte, kChunk * 16 + kPiece> buffer_;
 };
 
 }  // namespace

@@ -98,7 +98,7 @@ class Broadcast {
 
 struct BroadcastOperand {
   const void* elements;
-  size_t element_size;  // 1, 2, 4 or 8.
+  size_t element_size;  // 1, 2, 4, 8 or 16.
 };
 using OperandPointers = std::array<const void*, Broadcast::kMaxOperands>;
 

@@ -29,8 +29,8 @@ struct MatrixProduct {
   int64_t c_stride = 0;
   int64_t c_batch_stride = 0;
   int64_t batch = 1;
-  T alpha = 1;
-  T beta = 0;
+  T alpha{1};
+  T beta{0};
 };
 
 // For float and double; on the CPU also for int32_t and int64_t, which wrap. Any size may be 0.
