@@ -64,7 +64,7 @@ need() {
 
 need_build_packages() {
   need g++:g++ cmake:cmake ninja-build:ninja ccache:ccache protobuf-compiler libprotobuf-dev \
-    libgflags-dev libgoogle-glog-dev libhwy-dev rapidjson-dev "$@"
+    libgflags-dev libgoogle-glog-dev libhwy-dev rapidjson-dev libeigen3-dev "$@"
 }
 
 is_configured() { [[ -f $build_dir/build.ninja || -f $build_dir/Makefile ]]; }
