@@ -10,7 +10,7 @@ namespace {
 Tensor ToRowMajor(const Tensor& channels_last) {
   const Dims& dims = channels_last.dims();
   const int64_t channels = dims[1];
-  const int64_t pixels = dims[2] * dims[3];
+  const int64_t pixels = dims.Slice(2, dims.rank()).numel();
   Tensor images(channels_last.dtype(), dims);
   const std::span<const float> from = channels_last.span<float>();
   const std::span<float> to = images.mutable_span<float>();

@@ -10,7 +10,9 @@ bool OnlyCopies(const Node& node) {
   const auto activation = ActivationOf(node);
   const bool is_identity =
       activation && activation->kind == cpu::Activation::kIdentity && !activation->rescales();
-  return (is_identity || node.As<trait::Copy>() != nullptr) && !node.Input("X")->guessed;
+  const bool keeps_dtype = Is(&node, "cast") && node.Input("X")->dtype == node.Output("Out")->dtype;
+  return (is_identity || keeps_dtype || node.As<trait::Copy>() != nullptr) &&
+         !node.Input("X")->guessed;
 }
 
 }  // namespace

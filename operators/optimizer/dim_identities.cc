@@ -70,10 +70,28 @@ class Tracer {
     if (axis == 0 && (node.As<Pool2D>() || node.As<Interpolate>() || node.As<Conv2DTranspose>())) {
       return Dim(x, 0);
     }
-    if (Relabelled(&node) && IndexOf(node.schema().attrs, "shape") != kNoSlot) {
-      return ThroughReshape(node, axis);
-    }
+    if (IsReshape(node)) return ThroughReshape(node, axis);
+    if (Relabelled(&node) != nullptr && axis < FirstAxisChanged(node)) return Dim(x, axis);
     return {};
+  }
+
+  // Of an op that removes, inserts or merges the axes that it names.
+  static int64_t FirstAxisChanged(const Node& node) {
+    const int rank = node.inputs[0][0]->dims.rank();
+    for (const char* attr : {"axes", "start_axis"}) {
+      if (IndexOf(node.schema().attrs, attr) == kNoSlot) continue;
+      const auto axes = NumbersOf(node, attr);
+      if (!axes || axes->empty()) break;
+      // Where axes are inserted, -1 is the place after the last.
+      const int end = node.outputs[0][0]->dims.rank() > rank ? rank + 1 : rank;
+      int64_t first = rank;
+      for (const Number& number : *axes) {
+        const auto axis = number.as<int64_t>();
+        first = std::min(first, axis < 0 ? axis + end : axis);
+      }
+      return first;
+    }
+    return 0;
   }
 
   // Of two operands, lined up at their ends.

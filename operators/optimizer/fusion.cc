@@ -5,6 +5,16 @@
 
 namespace oar::optimizer {
 
+void Rewrite::AlsoReplace(const Nodes& nodes) {
+  for (const Node* node : nodes) {
+    if (std::ranges::count(replaced_, node) == 0) replaced_.push_back(node);
+  }
+}
+
+bool Rewrite::CanAdd(std::string_view type) const {
+  return graph_.registry.contents().FindBuiltIn(type) != nullptr;
+}
+
 Var* Rewrite::NewConstant(Tensor tensor) {
   return graph_.NewConstant(StrCat(result()->name, "@constant"), std::move(tensor));
 }
@@ -60,20 +70,34 @@ bool Rewrite::Finish(Block& block) {
   return is_replaced_;
 }
 
-void Fuse(Graph& graph) {
-  std::vector<Fusion> fusions;
-  for (const auto make : graph.registry.contents().fusions) fusions.push_back(make());
+namespace {
+
+// Returns whether it has changed the graph.
+bool FuseOnce(Graph& graph, const std::vector<Fusion>& fusions) {
   const Uses uses(graph);
+  bool changed = false;
   RewriteNodes(graph, [&](const Node& node, Block& block) {
     for (const Fusion& fusion : fusions) {
       std::optional<Match> match = Match::Find(fusion.pattern, node, uses);
       if (!match) continue;
       Rewrite rewrite(*std::move(match), graph, uses);
       fusion.replace(rewrite);
-      if (rewrite.Finish(block)) return true;
+      if (rewrite.Finish(block)) return changed = true;
     }
     return false;
   });
+  return changed;
+}
+
+}  // namespace
+
+void Fuse(Graph& graph) {
+  constexpr int kMostRounds = 4;
+  std::vector<Fusion> fusions;
+  for (const auto make : graph.registry.contents().fusions) fusions.push_back(make());
+  for (int round = 0; round < kMostRounds && FuseOnce(graph, fusions); ++round) {
+    graph.RemoveDeadCode();
+  }
 }
 
 }  // namespace oar::optimizer

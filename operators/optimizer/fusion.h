@@ -2,7 +2,8 @@
 //
 // The pass offers every op, in program order, to each fusion as its pattern's last op. Patterns
 // always see the ops as they were before the pass, so of two that overlap, the one that ends later
-// wins. Fetched variables stay, and the result keeps its LoD, whatever the replacement does.
+// wins. The pass is repeated a few times while it finds something, so one fusion can prepare for
+// another. Fetched variables stay, and the result keeps its LoD, whatever the replacement does.
 #pragma once
 
 #include "operators/optimizer/dim_identities.h"
@@ -19,6 +20,12 @@ class Rewrite : public Match {
   // The variable that the pattern's last op writes.
   Var* result() const { return replaced_[0]->outputs[0][0]; }
   const Uses& uses() const { return uses_; }
+
+  // Counts ops that lead to the match among those that the new ones stand for. They stay for as
+  // long as something else reads them.
+  void AlsoReplace(const Nodes& nodes);
+  // Whether this build has the op.
+  bool CanAdd(std::string_view type) const;
 
   Var* NewConstant(Tensor tensor);
   // Adds an op, and returns a new variable that is its first output.

@@ -13,6 +13,7 @@ struct Pattern::Term {
   std::vector<std::function<bool(const Var*)>> var_tests = {};
   std::vector<std::function<bool(const Node&)>> node_tests = {};
   bool commutes = false;
+  bool is_affine = false;  // Its one operand is in whichever slot the constant is not.
   bool shared = false;
   bool optional = false;
 };
@@ -107,6 +108,17 @@ Pattern Div(const Pattern& x, const Pattern& y) {
   return Elementwise(trait::Elementwise::kDiv, x, y);
 }
 
+Pattern Affine(const Pattern& x, std::optional<float> scale, std::optional<float> shift) {
+  const auto test = [=](const Node& node) {
+    const auto is = [](float value, std::optional<float> wanted) {
+      return !wanted || std::abs(value - *wanted) <= 2e-5F * std::abs(*wanted);
+    };
+    const auto affine = ScalarAffineOf(node);
+    return affine && is(affine->scale, scale) && is(affine->shift, shift);
+  };
+  return Make({.kind = Term::kOp, .operands = {x}, .node_tests = {test}, .is_affine = true});
+}
+
 Pattern Relabelling(const Pattern& x) { return Make({Term::kRelabelling, {x}}); }
 
 Pattern OneOf(Patterns choices) { return Make({Term::kOneOf, std::move(choices)}); }
@@ -118,7 +130,7 @@ class Matcher {
   Matcher(const Node& root, const Uses& uses) : root_(root), uses_(uses) {}
 
   std::optional<Match> Find(const Term* term) {
-    if (!IsKnown(&root_) || root_.outputs.empty() || root_.outputs[0].empty()) return {};
+    if (root_.outputs.empty() || root_.outputs[0].empty()) return {};
     if (!With({{term, root_.outputs[0][0]}})) return {};
     return std::move(match_);
   }
@@ -191,6 +203,8 @@ class Matcher {
         node->inputs.size() < term.operands.size()) {
       return false;
     }
+    if (term.is_affine)
+      return Bind(goal, node, {{term.operands[0].term(), ScalarAffineOf(*node)->x}});
     std::vector<Goal> operands;
     for (size_t slot = 0; slot < term.operands.size(); ++slot) {
       if (node->inputs[slot].size() != 1) return false;
@@ -234,12 +248,21 @@ class Matcher {
   Match match_;
 };
 
+namespace {
+
+// Most ops cannot be a pattern's last, and finding that out here allocates nothing.
+bool MayEndIn(const Term& term, const Node& root) {
+  const auto may_end = [&root](const Pattern& part) { return MayEndIn(*part.term(), root); };
+  if (term.kind == Term::kOneOf) return std::ranges::any_of(term.operands, may_end);
+  return term.kind != Term::kOp || Passes(term.node_tests, root) ||
+         (term.optional && may_end(term.operands[0]));
+}
+
+}  // namespace
+
 std::optional<Match> Match::Find(const Pattern& pattern, const Node& root, const Uses& uses) {
-  const Term& term = *pattern.term();
-  const bool is_other_op = term.kind == Term::kOp && !term.optional &&
-                           !(IsKnown(&root) && Passes(term.node_tests, root));
-  if (is_other_op) return {};  // As most are, so this allocates nothing.
-  return Matcher(root, uses).Find(&term);
+  if (!IsKnown(&root) || !MayEndIn(*pattern.term(), root)) return {};
+  return Matcher(root, uses).Find(pattern.term());
 }
 
 Var* Match::operator[](const Pattern& pattern) const {

@@ -59,6 +59,13 @@ Pattern Sub(const Pattern& x, const Pattern& y);
 Pattern Mul(const Pattern& x, const Pattern& y);
 Pattern Div(const Pattern& x, const Pattern& y);
 
+// x * scale + shift, however one op spells it, with numbers that equal these to five digits.
+Pattern Affine(const Pattern& x, std::optional<float> scale, std::optional<float> shift);
+// The same with no shift, and by any factor unless one is given.
+inline Pattern Scaled(const Pattern& x, std::optional<float> factor = {}) {
+  return Affine(x, factor, 0);
+}
+
 // `x`, after any number of ops that only relabel it, such as reshapes.
 Pattern Relabelling(const Pattern& x);
 // The first of them with which the whole pattern matches.

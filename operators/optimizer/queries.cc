@@ -1,5 +1,7 @@
 #include "operators/optimizer/queries.h"
 
+#include <cmath>
+
 #include "operators/nn/channel_ops.h"
 
 namespace oar::optimizer {
@@ -21,6 +23,10 @@ Var* Relabelled(const Node* node) {
     return nullptr;
   const int slot = node->schema().outputs[0].view_of;
   return slot == kNoSlot || node->inputs[slot].empty() ? nullptr : node->inputs[slot][0];
+}
+
+bool IsReshape(const Node& node) {
+  return Relabelled(&node) != nullptr && IndexOf(node.schema().attrs, "shape") != kNoSlot;
 }
 
 Var* SoleOutput(const Node& node) {
@@ -79,6 +85,33 @@ std::optional<Number> NumberOf(const Node& node, std::string_view attr) {
   return numbers->front();
 }
 
+bool NamesAxis(const Node& node, std::string_view attr, int axis) {
+  const int rank = node.Input("X")->dims.rank();
+  const auto named = NumberOf(node, attr);
+  return named == Number(axis) || named == Number(axis < 0 ? axis + rank : axis - rank);
+}
+
+std::optional<ScalarAffine> ScalarAffineOf(const Node& node) {
+  std::optional<ScalarAffine> affine;
+  if (const auto f = ActivationOf(node); f && f->kind == cpu::Activation::kIdentity) {
+    affine = {node.Input("X"), f->scale, f->shift};
+  } else if (const auto* elementwise = TraitOf<trait::Elementwise>(&node)) {
+    const bool is_first = !node.Input("X")->is_constant;
+    Var* x = node.Input(is_first ? "X" : "Y");
+    const Var* number = node.Input(is_first ? "Y" : "X");
+    if (!IsWeight(number) || number->numel != 1 || number->dims.rank() > x->dims.rank()) return {};
+    const float value = number->constant.span<float>()[0];
+    using enum trait::Elementwise::Kind;
+    if (elementwise->kind == kAdd) affine = {x, 1, value};
+    if (elementwise->kind == kSub) affine = {x, is_first ? 1.F : -1.F, is_first ? -value : value};
+    if (elementwise->kind == kMul) affine = {x, value, 0};
+    if (elementwise->kind == kDiv && is_first) affine = {x, 1 / value, 0};
+  }
+  const bool is_sound = affine && IsFloat32(affine->x) && std::isfinite(affine->scale) &&
+                        std::isfinite(affine->shift);
+  return is_sound ? affine : std::nullopt;
+}
+
 std::optional<cpu::Activation> ActivationOf(const Node& node) {
   const Var* x = IsKnown(&node) ? node.Input("X") : nullptr;
   if (x == nullptr || x->dtype != DataType::kFloat32) return {};
@@ -98,7 +131,8 @@ bool HasOnePixel(const Var* var) {
 }
 
 bool HasOneOrder(const Var* var) {
-  return var->dims.rank() != 4 || var->dims[1] == 1 || HasOnePixel(var);
+  const int rank = var->dims.rank();
+  return (rank != 3 && rank != 4) || var->dims[1] == 1 || (var->dims[2] == 1 && var->dims[-1] == 1);
 }
 
 void RewriteNodes(Graph& graph, const std::function<bool(Node&, Block&)>& rewrite) {

@@ -28,6 +28,9 @@ bool Is(const Node* node, trait::Elementwise::Kind kind);
 // If such a node only relabels an input, as a reshape does, that input. Else null.
 Var* Relabelled(const Node* node);
 
+// Whether it does so by a list of dims, its attribute `shape`.
+bool IsReshape(const Node& node);
+
 // The node's one output, or null if it has several.
 Var* SoleOutput(const Node& node);
 // The one node that reads `var`, if it is in the same block as the writer and nothing else does.
@@ -51,6 +54,18 @@ std::optional<std::vector<Number>> NumbersOf(const Node& node, std::string_view 
 // The same for one number.
 std::optional<Number> NumberOf(const Node& node, std::string_view attr);
 
+// Whether an attribute is one axis of X, and that is `axis`. Either may count from the end.
+bool NamesAxis(const Node& node, std::string_view attr, int axis);
+
+// x * scale + shift, in float32 and with the dims of x.
+struct ScalarAffine {
+  Var* x;
+  float scale = 1;
+  float shift = 0;
+};
+// However the op spells that. The two numbers are finite.
+std::optional<ScalarAffine> ScalarAffineOf(const Node& node);
+
 // What a float32 op computes, if the vector kernels know it and it treats all channels alike.
 std::optional<cpu::Activation> ActivationOf(const Node& node);
 
@@ -58,7 +73,7 @@ std::optional<cpu::Activation> ActivationOf(const Node& node);
 bool IsPointwise(const Node& node);
 // Whether `var` is images of one pixel each.
 bool HasOnePixel(const Var* var);
-// Whether `var` is the same in either layout, as images of one channel or of one pixel are.
+// Whether `var` is the same in either layout, as one channel or one pixel is.
 bool HasOneOrder(const Var* var);
 
 // Offers each node to `rewrite(node, block)`, with the block holding what comes before it. That

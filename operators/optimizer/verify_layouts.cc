@@ -16,13 +16,17 @@ void Expect(const Var* var, ElementOrder layout, std::string_view user) {
 void Verify(const Node& node) {
   const auto* stated = node.As<trait::ChannelsLast>();
   const auto listed = stated != nullptr ? Words(stated->slots) : std::vector<std::string_view>();
+  // A reshape passes a layout on only where a pass has meant it to.
+  const bool keeps_layout =
+      IsPointwise(node) ||
+      (Relabelled(&node) != nullptr && node.outputs[0][0]->layout != ElementOrder::kRowMajor);
   const auto verify = [&](const std::vector<SlotSchema>& schemas, const Slots& slots) {
     for (size_t slot = 0; slot < slots.size(); ++slot) {
       const std::string& name = schemas[slot].name;
       if (slots[slot].empty() || schemas[slot].access == Access::kShape) continue;
       const bool is_listed = std::find(listed.begin(), listed.end(), name) != listed.end();
       ElementOrder layout = is_listed ? ElementOrder::kChannelsLast : ElementOrder::kRowMajor;
-      if (IsPointwise(node) && (name == "X" || name == "Out")) layout = node.Input("X")->layout;
+      if (keeps_layout && (name == "X" || name == "Out")) layout = node.Input("X")->layout;
       for (const Var* var : slots[slot]) Expect(var, layout, node.type());
     }
   };

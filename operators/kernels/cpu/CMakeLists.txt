@@ -1,4 +1,6 @@
 oar_sources(
+  across_channels.cc
+  attention.cc
   channels.cc
   conv.cc
   depthwise.cc

@@ -2,8 +2,10 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 
 #include "oar/device.h"
+#include "operators/kernels/cpu/activation.h"
 #include "operators/kernels/cpu/image.h"
 
 namespace oar::cpu {
@@ -16,17 +18,26 @@ struct Sample {
   float weight;
 };
 
-// What a resized image is added to, as in a feature pyramid: `base`, which is laid out like the
-// output and may be the output, times `gate`, which has one factor for each image and channel.
-struct Blend {
-  const float* base = nullptr;
-  const float* gate = nullptr;
+// A sample for each row and column of a result.
+struct Sampling {
+  const Sample* rows = nullptr;
+  const Sample* columns = nullptr;
+  bool is_bilinear = false;  // If not, only `low` is read.
 };
 
-// `rows` and `columns` have a sample for each row and column of `out`. Nearest reads only `low`.
-void ResizeNearest(CpuDevice& device, const ConstImages& in, const Images& out, const Sample* rows,
-                   const Sample* columns, const Blend& blend = {});
-void ResizeBilinear(CpuDevice& device, const ConstImages& in, const Images& out, const Sample* rows,
-                    const Sample* columns);
+// activation(resized + base * gate), as in a feature pyramid. `base` is laid out like the output
+// and may be the output. `gate` has one factor for each image and channel.
+struct Blend {
+  const float* base = nullptr;
+  const float* gate = nullptr;  // Null if the sampling is bilinear.
+  Activation activation;
+};
+
+void Resize(CpuDevice& device, const ConstImages& in, const Images& out, const Sampling& sampling,
+            const Blend& blend = {});
+
+// One row at another width, on the calling thread.
+void ResizeRow(const float* in, std::span<const Sample> columns, bool is_bilinear, int64_t channels,
+               float* out);
 
 }  // namespace oar::cpu

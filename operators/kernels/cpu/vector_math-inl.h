@@ -104,6 +104,11 @@ HWY_INLINE Vec Clamp(Vec x, float low, float high) {
   return AtMost(AtLeast(x, Splat(low)), Splat(high));
 }
 
+// `weight` of the way from `low` to `high`.
+HWY_INLINE Vec Between(Vec low, Vec high, float weight) {
+  return hn::MulAdd(high, Splat(weight), hn::Mul(low, Splat(1 - weight)));
+}
+
 // The coefficients run from the constant term up.
 template <class... Rest>
 HWY_INLINE Vec Polynomial(Vec x, float first, Rest... rest) {
@@ -145,6 +150,21 @@ HWY_INLINE Vec Exp(Vec x) {
                  PowerOfTwo(hn::Sub(split.exponent, half)));
 }
 
+// 2^(x * factor), for a product up to 0, within 2e-7 of itself. It is 0 from -127 down.
+HWY_INLINE Vec Exp2UpToZero(Vec x, float factor = 1) {
+  // Adding this rounds to an integer, and leaves its power's exponent in the low bits.
+  const Vec rounder = Splat(0x1.8p23F + 127);
+  x = AtLeast(x, Splat(-127 / factor));
+  const Vec shifted = hn::MulAdd(x, Splat(factor), rounder);
+  const Vec fraction = hn::MulAdd(x, Splat(factor), hn::Sub(rounder, shifted));
+  const Vec power = hn::BitCast(Floats(), hn::ShiftLeft<23>(hn::BitCast(Ints(), shifted)));
+  return hn::Mul(power, Polynomial(fraction, 1.F, 0.693146978F, 0.24022242F, 0.0555073375F,
+                                   0.00967151667F, 0.00132647387F));
+}
+
+// As much of Exp as a softmax needs, in half the time.
+HWY_INLINE Vec ExpUpToZero(Vec x) { return Exp2UpToZero(x, 1.44269504F); }
+
 // x / (1 + e^-t). Where 2^exponent would pass the range of floats it becomes infinity.
 HWY_INLINE Vec TimesSigmoid(Vec x, Vec t) {
   const SplitExp split = SplitExpOf(Clamp(hn::Neg(t), -80, 89));
@@ -163,15 +183,13 @@ HWY_INLINE Vec Tanh(Vec x) {
   return hn::CopySign(hn::Div(less_one, hn::Add(less_one, Splat(2))), x);
 }
 
-// By the classic Chebyshev fit of erfc, whose relative error is 1.2e-7 everywhere.
+// The polynomial is a minimax fit of log2 of the normal distribution's tail, and falls for ever.
+// The error that it adds to the result is below 3e-8.
 HWY_INLINE Vec Gelu(Vec x) {
-  const Vec one = Splat(1);
-  const Vec t = hn::Div(one, hn::MulAdd(hn::Abs(x), Splat(0.35355339F), one));
-  const Vec fit = Polynomial(t, -1.26551223F, 1.00002368F, 0.37409196F, 0.09678418F, -0.18628806F,
-                             0.27886807F, -1.13520398F, 1.48851587F, -0.82215223F, 0.17087277F);
-  const Vec half = Splat(0.5F);
-  const Vec tail = hn::Mul(hn::Mul(t, half), Exp(hn::NegMulAdd(hn::Mul(x, half), x, fit)));
-  return hn::Mul(x, hn::IfThenElse(hn::Lt(x, Splat(0)), tail, hn::Sub(one, tail)));
+  const Vec tail = Exp2UpToZero(Polynomial(hn::Abs(x), -1.F, -1.15110744F, -0.459182337F,
+                                           -0.0525919238F, 0.00722320339F, -0.000273322866F,
+                                           -0.000124679782F, 2.55070503e-5F, -1.60839124e-6F));
+  return hn::Mul(x, hn::IfThenElse(hn::Lt(x, Splat(0)), tail, hn::Sub(Splat(1), tail)));
 }
 
 // The f of an Activation.

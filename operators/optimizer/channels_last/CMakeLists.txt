@@ -1,4 +1,5 @@
 oar_sources(
+  across_channels.cc
   channel_moves.cc
   convolution.cc
   elementwise.cc
@@ -6,5 +7,6 @@ oar_sources(
   layout_rewriter.cc
   nhwc_values.cc
   pool.cc
+  reshape.cc
   resize.cc
   transpose.cc)

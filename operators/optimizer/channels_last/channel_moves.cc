@@ -67,10 +67,6 @@ ChannelMove Shuffle(Var* x, Var* out, int64_t groups) {
   return move;
 }
 
-bool IsReshape(const Node* node) {
-  return Relabelled(node) != nullptr && IndexOf(node->schema().attrs, "shape") != kNoSlot;
-}
-
 // Whether a reshape keeps the batch of `x` as its first dim, and the height and width as its last.
 // It may state them as numbers, which go to `stated` for the run to check.
 bool KeepsImages(const Uses& uses, const Node& reshape, const Var* x, Dims& stated) {
@@ -105,7 +101,7 @@ std::optional<ChannelMove> MatchSpelledOutShuffle(const Uses& uses, const Node& 
   const auto* transpose = TraitOf<trait::Transpose>(swap);
   if (transpose == nullptr || !(transpose->order == Dims{0, 2, 1, 3, 4})) return {};
   const Node* last = SoleReader(uses, swap->Output("Out"));
-  if (!IsReshape(last) || last->Input("X") != swap->Output("Out")) return {};
+  if (last == nullptr || !IsReshape(*last) || last->Input("X") != swap->Output("Out")) return {};
   Var* out = last->Output("Out");
   const int64_t channels = x->dims[1];
   Dims stated = Dims::Filled(4, kUnknown);
@@ -154,7 +150,7 @@ std::optional<ChannelMove> MatchChannelMove(const Uses& uses, const Node& node) 
     return {};
   if (Is(&node, "slice")) return MatchSlice(node);
   if (Is(&node, "split")) return MatchSplit(node);
-  if (IsReshape(&node)) return MatchSpelledOutShuffle(uses, node);
+  if (IsReshape(node)) return MatchSpelledOutShuffle(uses, node);
   const bool is_old = Is(&node, "shuffle_channel");
   if (!is_old && !Is(&node, "channel_shuffle")) return {};
   if (!is_old && node.Attr("data_format") != Attribute("NCHW")) return {};

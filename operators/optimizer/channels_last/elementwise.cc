@@ -28,9 +28,10 @@ bool RewriteElementwise(LayoutRewriter& rewriter, const Node& node) {
   Var* y = node.Input("Y");
   const auto axis = NumberOf(node, "axis");
   // Older squeeze-and-excitation blocks multiply by [N, C].
-  const bool by_matrix = !y->guessed && y->dims.rank() == 2 && axis == Number(0);
+  const bool by_matrix = nhwc.CanRead(x) && !y->guessed && y->dims.rank() == 2 && axis == Number(0);
+  const int rank = x->dims.rank() == 3 ? 3 : 4;
   const bool by_images =
-      nhwc.CanRead(x) && nhwc.CanRead(y) && (axis == Number(-1) || axis == Number(0));
+      nhwc.CanRead(x, rank) && nhwc.CanRead(y, rank) && (axis == Number(-1) || axis == Number(0));
   if (!by_matrix && !by_images) return false;
   EpilogueBuilder epilogue(node.Output("Out"), {});
   epilogue.Extend(rewriter.uses, rewriter.absorbed);

@@ -11,9 +11,9 @@ namespace {
 
 // The first rule that takes a node wins.
 constexpr std::array kStartingRules{RewriteConv, RewriteTranspose};
-constexpr std::array kExtendingRules{RewriteChannelMove, RewritePool,       RewriteResize,
-                                     RewriteAffine,      RewritePyramidSum, RewriteElementwise,
-                                     RewritePointwise};
+constexpr std::array kExtendingRules{
+    RewriteChannelMove, RewriteReshape, RewriteClassify,   RewriteChannelReduce, RewritePool,
+    RewriteResize,      RewriteAffine,  RewritePyramidSum, RewriteElementwise,   RewritePointwise};
 
 bool Offer(LayoutRewriter& rewriter, Node& node) {
   const auto waiting = rewriter.waiting.find(&node);

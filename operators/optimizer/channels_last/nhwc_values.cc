@@ -7,8 +7,8 @@ Var* NhwcValues::Find(const Var* var) const {
   return found != forms_.end() ? found->second : nullptr;
 }
 
-bool NhwcValues::CanRead(const Var* var) const {
-  return Find(var) != nullptr || (IsFloat32(var) && var->dims.rank() == 4);
+bool NhwcValues::CanRead(const Var* var, int rank) const {
+  return var->dims.rank() == rank && (Find(var) != nullptr || IsFloat32(var));
 }
 
 Var* NhwcValues::Read(Var* var, const Node& reader) {
@@ -50,11 +50,12 @@ void NhwcValues::AppendAsGiven(std::string_view type, const Graph::NamedSlots& i
 }
 
 Var* NhwcValues::NewForm(Var* var) {
-  if (var->dims.rank() == 4 && HasOneOrder(var)) return forms_[var] = var;
+  const int rank = var->dims.rank() == 3 ? 3 : 4;
+  if (var->dims.rank() == rank && HasOneOrder(var)) return forms_[var] = var;
   Var* form = graph_.NewVar(var->label);
   form->layout = ElementOrder::kChannelsLast;
   form->declared_dtype = DataType::kFloat32;
-  form->declared_rank = 4;
+  form->declared_rank = rank;
   if (var->relaid == nullptr) var->relaid = form;
   return forms_[var] = form;
 }

@@ -1,4 +1,5 @@
-// The channels-last forms of a block's NCHW variables, and the reorders between the two.
+// The channels-last forms of a block's NCHW variables, and the reorders between the two. Signals,
+// which are [N, C, L], count as images of one row.
 #pragma once
 
 #include <string_view>
@@ -20,8 +21,8 @@ class NhwcValues {
   Block& block() const { return block_; }
   // The channels-last form, or null if there is none yet.
   Var* Find(const Var* var) const;
-  // Whether `var` has that form, or is sure to be float32 images.
-  bool CanRead(const Var* var) const;
+  // Whether `var` has this rank, and has that form or is sure to be float32.
+  bool CanRead(const Var* var, int rank = 4) const;
   // That form, made by a reorder if there is none.
   Var* Read(Var* var, const Node& reader);
   // The node's inputs, with X in that form.

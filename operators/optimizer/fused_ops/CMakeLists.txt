@@ -1,4 +1,6 @@
 oar_ops(
+  across_channels.cc
+  attention.cc
   channel_ops.cc
   convolution.cc
   layout.cc

@@ -26,7 +26,7 @@ struct Pointwise {
 
 struct MapChannels : Fused<Pointwise> {
   void InferShape() {
-    const int64_t channels = ImageShape::Of(x, Layout::kChannelsFirst).channels;
+    const int64_t channels = SizesOf(x).channels;
     for (const In& values : {affine.scale, affine.shift, slope})
       CheckParameter(values, channels, x);
     Fused::InferShape();
@@ -63,12 +63,11 @@ struct Combine {
   void InferShape() const {
     out.SetLike(x);
     out.ShareLoD(x);
-    BroadcastWith(out, YSizes().dims());
+    BroadcastWith(out, y.rank() == 2 ? YSizes().dims() : y.dims());
     epilogue.ShareLoD(out);
   }
   ImageShape YSizes() const {
-    return y.rank() == 2 ? ImageShape{y.dim(0), y.dim(1), 1, 1}
-                         : ImageShape::Of(y, Layout::kChannelsFirst);
+    return y.rank() == 2 ? ImageShape{y.dim(0), y.dim(1), 1, 1} : SizesOf(y);
   }
 };
 

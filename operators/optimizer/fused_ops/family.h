@@ -21,11 +21,15 @@ template <class T>
 cpu::ImagesOf<T> View(T* data, const ImageShape& sizes) {
   return {data, sizes.batch, sizes.height, sizes.width, sizes.channels};
 }
+// A signal, of rank 3, is images of one row.
+inline ImageShape SizesOf(const In& x, Layout dims = Layout::kChannelsFirst) {
+  return x.rank() == 3 ? ImageShape::Flattened(x, dims) : ImageShape::Of(x, dims);
+}
 inline cpu::ConstImages Read(const In& x, Layout dims = Layout::kChannelsFirst) {
-  return View(x.data<float>(), ImageShape::Of(x, dims));
+  return View(x.data<float>(), SizesOf(x, dims));
 }
 inline cpu::Images Write(const Out& out, Layout dims = Layout::kChannelsFirst) {
-  return View(out.data<float>(), ImageShape::Of(out, dims));
+  return View(out.data<float>(), SizesOf(out, dims));
 }
 
 // Turns `out`, which describes one operand of an elementwise op, into its result with

@@ -19,7 +19,8 @@ struct Reorder {
     AddTrait(maker, layouts);
   }
   void InferShape() const {
-    out.Set(x.dtype(), ImageShape::Of(x, Layout::kChannelsFirst).dims());
+    SizesOf(x);  // Checks the rank.
+    out.SetLike(x);
     out.ShareLoD(x);
   }
 };
@@ -50,6 +51,7 @@ struct Relabel {
   }
   void InferShape() {
     layouts = {from == Layout::kChannelsFirst ? "X" : "Out"};
+    if (x.rank() == 3) return out.Set(x.dtype(), {x.dim(0), x.dim(2), x.dim(1)});
     ImageShape images = ImageShape::Of(x, from);
     images.layout = images.channels_last() ? Layout::kChannelsFirst : Layout::kChannelsLast;
     out.Set(x.dtype(), images.dims());
@@ -62,11 +64,48 @@ struct RelabelKernel {
   }
 };
 
+// A reshape leaves channels-last elements in order if it keeps the batch and the channels. This
+// follows one for which only a run can tell.
+struct AfterReshape {
+  In x;
+  In before;
+  Out out;
+  trait::ChannelsLast layouts{"X Out"};
+
+  void Make(OpProtoMaker& maker) {
+    maker.AddComment(
+        "Mends the order of channels-last images, if a reshape has changed the batch.");
+    maker.AddInput(x, "X", "What the reshape gave.");
+    maker.AddInput(before, "Before", "What it took.").ShapeOnly();
+    maker.AddOutput(out, "Out", "X, channels last by its own dims.").MayOverwrite(x);
+    AddTrait(maker, layouts);
+  }
+  void InferShape() const {
+    SizesOf(x);  // Checks the rank.
+    out.SetLike(x);
+    out.ShareLoD(x);
+  }
+};
+
+template <class T>
+struct AfterReshapeKernel {
+  void Compute(const AfterReshape& op, CpuDevice& device) const {
+    if (op.x.dims().Slice(0, 2) == op.before.dims().Slice(0, 2)) {
+      return device.Copy(op.out.raw(), op.x.raw(), op.x.bytes());
+    }
+    Scratch scratch(device);
+    T* planes = scratch.Take<T>(op.x.numel());
+    cpu::ToChannelsFirst(device, View(op.x.data<T>(), SizesOf(op.before)), planes);
+    cpu::ToChannelsLast(device, planes, Write(op.out));
+  }
+};
+
 }  // namespace
 
 OAR_REGISTER(registry) {
   registry.Op<Reorder<true>>("oar.to_nhwc").Kernels<ReorderKernel>(kCpu, kFloat32);
   registry.Op<Reorder<false>>("oar.to_nchw").Kernels<ReorderKernel>(kCpu, kFloat32);
+  registry.Op<AfterReshape>("oar.after_reshape").Kernels<AfterReshapeKernel>(kCpu, kFloat32);
   registry.Op<Relabel>("oar.relabel").Kernel<RelabelKernel>(kCpu);
 }
 

@@ -1,11 +1,11 @@
 // Pooling and resizing of channels-last images.
+#include "operators/optimizer/fused_ops/sampling.h"
 #include "operators/kernels/common/broadcast.h"
 #include "operators/kernels/cpu/channels.h"
 #include "operators/kernels/cpu/pooling.h"
 #include "operators/kernels/cpu/resize.h"
 #include "operators/nn/interpolate.h"
 #include "operators/nn/pool.h"
-#include "operators/optimizer/fused_ops/family.h"
 
 namespace oar::fused {
 namespace {
@@ -44,12 +44,14 @@ struct PoolKernel {
   }
 };
 
-// Nearest or bilinear. The nearest may also be the last step of a feature pyramid's level.
+// Nearest or bilinear. It may also be the last step of a feature pyramid's level.
 template <bool kV2>
 struct Resize : Interpolate {
   In base;
   In gate;
-  In lod_source;
+  bool base_is_first = false;
+  bool broadcasts = true;
+  Epilogue epilogue;
   trait::ChannelsLast layouts{"X Base Gate Out"};
 
   Resize() { v2 = kV2; }
@@ -57,16 +59,19 @@ struct Resize : Interpolate {
     OutputMaker result = Interpolate::Make(maker);
     maker.AddInput(base, "Base", "Images to add to the result.").Optional();
     result.MayOverwrite(base);
-    maker.AddInput(gate, "Gate", "What to multiply Base by first.").Optional();
-    maker.AddInput(lod_source, "LoDSource", "What the result takes its LoD from.")
-        .Optional()
-        .ShapeOnly();
+    maker.AddInput(gate, "Gate", "For nearest: what to multiply Base by first.").Optional();
+    maker.AddAttr(base_is_first, "base_is_first", "Whether the sum has the LoD of Base.");
+    maker.AddAttr(broadcasts, "broadcasts", "Whether Base may have other dims than the result.");
+    epilogue.Make(maker);
     AddTrait(maker, layouts);
   }
   void InferShape() {
     Interpolate::InferShape();
-    if (lod_source) out.ShareLoD(lod_source);
+    OAR_ENFORCE(broadcasts || base.dims().Matches(out.dims()), "cannot add ", out.dims(), " to ",
+                base.dims());
+    if (base_is_first) out.ShareLoD(base);
     if (base) BroadcastWith(out, Gated());
+    epilogue.ShareLoD(out);
   }
   Dims Gated() const { return gate ? BroadcastDims(base.dims(), gate.dims()) : base.dims(); }
 };
@@ -79,8 +84,9 @@ struct ResizeKernel {
     const bool plain = op.base.dims() == sizes.dims() &&
                        (!op.gate || op.gate.dims() == Dims{sizes.batch, sizes.channels, 1, 1});
     if (!op.base || plain) {
-      return Sample(op, device, op.out.template data<T>(),
-                    {op.base.template data<T>(), op.gate.template data<T>()});
+      return Sample(
+          op, device, op.out.template data<T>(),
+          {op.base.template data<T>(), op.gate.template data<T>(), op.epilogue.activation});
     }
     // The sum or the product has turned out to broadcast.
     Scratch scratch(device);
@@ -95,31 +101,30 @@ struct ResizeKernel {
                          View(gated, product));
       base = View<const T>(gated, product);
     }
-    cpu::CombineImages(device, cpu::BinaryOp::kAdd, base, View<const T>(resized, sizes), {},
-                       Write(op.out));
+    cpu::CombineImages(device, cpu::BinaryOp::kAdd, base, View<const T>(resized, sizes),
+                       op.epilogue.activation, Write(op.out));
   }
 
   static void Sample(const Interpolate& op, CpuDevice& device, T* out, const cpu::Blend& blend) {
-    const InterpolationGeometry& map = op.geometry;
-    const bool nearest =
-        op.method == InterpolationMethod::kNearest || op.x.dims() == map.out.dims();
     Scratch scratch(device);
-    const auto samples = [&](const InterpolationAxis& axis, int64_t count) {
-      return Tabulate(scratch, count, [&](int64_t i) {
-        if (nearest) return cpu::Sample{axis.Nearest(i)};
-        const InterpolationAxis::Blend at = axis.Linear(i);
-        return cpu::Sample{at.low, at.high, at.weight};
-      });
-    };
-    const cpu::Sample* rows = samples(map.rows, map.out.height);
-    const cpu::Sample* columns = samples(map.columns, map.out.width);
-    const cpu::ConstImages in = View(op.x.data<T>(), map.in);
-    nearest ? cpu::ResizeNearest(device, in, View(out, map.out), rows, columns, blend)
-            : cpu::ResizeBilinear(device, in, View(out, map.out), rows, columns);
+    cpu::Resize(device, Read(op.x), View(out, op.geometry.out), SamplingOf(op, scratch), blend);
   }
 };
 
 }  // namespace
+
+cpu::Sampling SamplingOf(const Interpolate& op, Scratch& scratch) {
+  const InterpolationGeometry& map = op.geometry;
+  const bool nearest = op.method == InterpolationMethod::kNearest || op.x.dims() == map.out.dims();
+  const auto samples = [&](const InterpolationAxis& axis, int64_t count) {
+    return Tabulate(scratch, count, [&](int64_t i) {
+      if (nearest) return cpu::Sample{axis.Nearest(i)};
+      const InterpolationAxis::Blend at = axis.Linear(i);
+      return cpu::Sample{at.low, at.high, at.weight};
+    });
+  };
+  return {samples(map.rows, map.out.height), samples(map.columns, map.out.width), !nearest};
+}
 
 OAR_REGISTER(registry) {
   registry.Op<Pool>("oar.pool2d").Kernels<PoolKernel>(kCpu, kFloat32);

@@ -94,12 +94,12 @@ TEST_P(ImageTest, Resizes) {
     for (const float* factors : {gate.in.data, static_cast<const float*>(nullptr)}) {
       const auto blended = out.Expect(
           [&](const Position& p) { return out[p] * (factors ? gate[p] : 1) + nearest(p); });
-      ResizeNearest(device_, x.in, out.out, rows, columns, {out.in.data, factors});
+      Resize(device_, x.in, out.out, {rows, columns}, {out.in.data, factors});
       EXPECT_TRUE(Near(out.values, blended));
     }
-    ResizeNearest(device_, x.in, out.out, rows, columns);
+    Resize(device_, x.in, out.out, {rows, columns});
     EXPECT_TRUE(Near(out.values, out.Expect(nearest), 0));
-    ResizeBilinear(device_, x.in, out.out, rows, columns);
+    Resize(device_, x.in, out.out, {rows, columns, true});
     EXPECT_TRUE(Near(out.values, out.Expect([&](const Position& p) {
       const auto across = [&](int64_t y) {
         return std::lerp(x[{p.image, y, columns[p.x].low, p.c}],
