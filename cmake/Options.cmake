@@ -4,6 +4,8 @@ set(OAR_ALL_FAMILIES fill math tensor nn sequence control detection quantization
 set(OAR_FAMILIES "${OAR_ALL_FAMILIES}" CACHE STRING "Operator families to build")
 set(OAR_SANITIZE "" CACHE STRING "Sanitizers, as in address,undefined or thread")
 option(OAR_BUILD_TOOLS "Build the oar command" ${PROJECT_IS_TOP_LEVEL})
+option(OAR_BUILD_PADDLE_API "Build Paddle Inference's C and C++ interfaces" ${PROJECT_IS_TOP_LEVEL})
+option(OAR_BUILD_PYTHON "Build the Python package, which needs nanobind" OFF)
 option(OAR_INSTALL "Add the rules to install and package oar" ${PROJECT_IS_TOP_LEVEL})
 option(OAR_BUILD_TESTS "Build the tests and the test device" OFF)
 option(OAR_BUILD_FUZZERS "Build the fuzzers, and instrument the library for them (clang only)" OFF)

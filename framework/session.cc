@@ -6,6 +6,7 @@
 #include "framework/executor/scope_binding.h"
 #include "framework/graph/shape_inference.h"
 #include "platform/allocator.h"
+#include "platform/cpu_info.h"
 
 namespace oar {
 namespace {
@@ -225,6 +226,8 @@ class Session::Impl {
   std::vector<Tensor> outputs_;
   bool has_outputs_ = false;
 };
+
+int DefaultThreads() { return UsableCpus(); }
 
 Session::Session(const Model& model, const SessionOptions& options)
     : impl_(CatchBadAlloc([&] { return std::make_unique<Impl>(model, options); })) {}

@@ -15,8 +15,11 @@
 
 namespace oar {
 
+// The CPUs that the process may use, by its affinity and its container's quota.
+OAR_API int DefaultThreads();
+
 struct SessionOptions {
-  int threads = 0;  // 0 is the CPUs that the process may use.
+  int threads = 0;  // 0 is DefaultThreads().
   Scope scope;      // By default a new one.
 };
 

@@ -1,0 +1,13 @@
+"""The oar command, which the package carries as a program of its own."""
+
+import os
+import sys
+from pathlib import Path
+
+
+def main() -> None:
+    os.execv(Path(__file__).parent / "bin/oar", ["oar", *sys.argv[1:]])
+
+
+if __name__ == "__main__":
+    main()

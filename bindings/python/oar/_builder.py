@@ -1,0 +1,105 @@
+"""Writing programs."""
+
+from __future__ import annotations
+
+import copy
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
+
+from . import _native
+from ._model import StrPath, registry_with
+from ._native import Variable
+
+__all__ = ["NameScope", "Variable", "zeros"]
+
+
+def _dtype_name(dtype: DTypeLike) -> str:
+    return dtype if isinstance(dtype, str) else np.dtype(dtype).name
+
+
+def _attribute(value: Any) -> Any:
+    if isinstance(value, np.dtype | type):
+        return _native.dtype_number(_dtype_name(value))
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist()
+    if isinstance(value, list | tuple):
+        return [_attribute(item) for item in value]
+    return value
+
+
+class NameScope:
+    """Adds ops to a new program, under a name prefix. A call that raises adds nothing.
+
+    A name matches [A-Za-z0-9.][A-Za-z0-9_.-]*. One that is used again becomes NAME_1, and so on.
+    """
+
+    def __init__(self, *, plugins: Iterable[StrPath] = ()) -> None:
+        self._native = _native.NameScope(registry_with(plugins))
+
+    def _around(self, native: _native.NameScope) -> NameScope:
+        scope = copy.copy(self)
+        scope._native = native
+        return scope
+
+    def with_name(self, name: str) -> NameScope:
+        """The same scope, but what is made through the result is called `name`."""
+        return self._around(self._native.with_name(name))
+
+    def with_sub_scope(self, name: str) -> NameScope:
+        """A scope of the same program, whose prefix is longer by `name`."""
+        return self._around(self._native.with_sub_scope(name))
+
+    def feed(
+        self, name: str, dtype: DTypeLike, shape: Sequence[int], lod_level: int = 0
+    ) -> Variable:
+        """An input of the program. A dim may be -1."""
+        return self._native.feed(name, _dtype_name(dtype), shape, lod_level)
+
+    def weight(self, name: str, value: ArrayLike) -> Variable:
+        """A stored weight, which is a copy of `value`."""
+        return self._native.weight(name, value)
+
+    def op(
+        self,
+        name: str,
+        type: str,
+        inputs: Mapping[str, Variable | Sequence[Variable]],
+        attrs: Mapping[str, Any] | None = None,
+        slots: Sequence[str] = (),
+    ) -> list[Variable]:
+        """Adds an op, and returns one output for each of `slots`, by default the op's first.
+
+        An attribute is a number, a str, a list of either, or a NumPy dtype.
+        """
+        pairs = [
+            (slot, variable)
+            for slot, given in inputs.items()
+            for variable in ([given] if isinstance(given, Variable) else given)
+        ]
+        values = {key: _attribute(value) for key, value in (attrs or {}).items()}
+        return self._native.op(name, type, pairs, values, slots)
+
+    def fetch(self, variable: Variable) -> None:
+        """Makes `variable` the program's next result."""
+        self._native.fetch(variable)
+
+    def program_bytes(self) -> bytes:
+        """The contents of the program file, for `load_bytes`."""
+        return self._native.program_bytes()
+
+    def params_bytes(self) -> bytes:
+        """The contents of the combined weights file, for `load_bytes`."""
+        return self._native.params_bytes()
+
+    def save(self, prefix: StrPath) -> None:
+        """Writes PREFIX.pdmodel and, if there are weights, PREFIX.pdiparams."""
+        self._native.save(os.fspath(prefix))
+
+
+def zeros(scope: NameScope, dims: Variable, dtype: DTypeLike) -> Variable:
+    """Adds zeros whose shape is the value of `dims`, an int32 or int64 vector."""
+    return _native.zeros(scope._native, dims, _dtype_name(dtype))

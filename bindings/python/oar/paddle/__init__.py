@@ -1,0 +1,33 @@
+"""Paddle Inference on oar, for code that says `import paddle`.
+
+Run it with `python -m oar.paddle SCRIPT`, or call `install` before the import. Code that you can
+edit may instead say `from oar.paddle import inference`.
+"""
+
+import importlib.util
+import logging
+import os
+import sys
+from pathlib import Path
+
+__all__ = ["install"]
+
+_SITE = Path(__file__).parent / "site"
+
+
+def install() -> None:
+    """Makes `import paddle` give oar's stand-in, in this process and in those that it starts.
+
+    Nothing is written. If Paddle itself is installed, a warning says that it is passed over; if
+    it has been imported already, this raises RuntimeError.
+    """
+    if str(_SITE) not in sys.path:
+        if "paddle" in sys.modules:
+            raise RuntimeError("paddle is imported already; call oar.paddle.install() before that")
+        if (found := importlib.util.find_spec("paddle")) and found.origin:
+            message = "oar stands in for the Paddle that is installed in %s"
+            logging.getLogger("oar").warning(message, Path(found.origin).parent)
+        sys.path.insert(0, str(_SITE))
+    inherited = os.environ.get("PYTHONPATH")
+    if str(_SITE) not in (inherited or "").split(os.pathsep):
+        os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [str(_SITE), inherited]))

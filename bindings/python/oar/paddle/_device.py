@@ -1,0 +1,59 @@
+"""What clients ask Paddle about devices. A predictor's own is chosen by its Config alone."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cache
+
+import oar
+
+from .. import _native
+
+__all__ = ["CPUPlace", "CUDAPlace", "get_device", "is_compiled_with_cuda", "set_device"]
+
+_chosen: str | None = None
+
+
+@dataclass(frozen=True)
+class CPUPlace:
+    pass
+
+
+@dataclass(frozen=True)
+class CUDAPlace:
+    device_id: int
+
+
+def is_compiled_with_cuda() -> bool:
+    return _native.built_with_cuda()
+
+
+@cache
+def gpu_count() -> int:
+    """How many GPUs a model can be loaded on."""
+    scope = oar.NameScope()
+    scope.fetch(scope.feed("x", "float32", [1]))
+    count = 0
+    try:
+        while True:
+            oar.Session(oar.load_bytes(scope.program_bytes(), place=f"cuda:{count}"), threads=1)
+            count += 1
+    except oar.Error:
+        return count
+
+
+def get_device() -> str:
+    return _chosen or ("gpu:0" if gpu_count() > 0 else "cpu")
+
+
+def set_device(device: str) -> CPUPlace | CUDAPlace:
+    global _chosen
+    kind, _, index = device.lower().partition(":")
+    if kind == "cpu":
+        _chosen = "cpu"
+        return CPUPlace()
+    if kind != "gpu" or int(index or 0) >= gpu_count():
+        message = f"oar has no device '{device}': it has the CPU, and {gpu_count()} GPUs"
+        raise oar.Error(message, oar.ErrorCode.DEVICE)
+    _chosen = f"gpu:{int(index or 0)}"
+    return CUDAPlace(int(index or 0))
