@@ -32,6 +32,7 @@ endforeach()
 list(JOIN OAR_FAMILIES " " families)
 target_compile_definitions(fixtures_test PRIVATE OAR_FAMILIES="${families}")
 
+add_subdirectory(bindings)
 if(OAR_BUILD_TOOLS)
   add_subdirectory(tools)
 endif()

@@ -100,9 +100,22 @@ build_command() {
   build oar_cli
 }
 
+# python_environment FOLDER PACKAGE...: a virtual environment with those packages, made once.
+python_environment() {
+  local folder=$1 wanted="${*:2}"
+  [[ $(cat "$folder/packages" 2>/dev/null) != "$wanted" ]] || return 0
+  need python3-venv python3-dev
+  say "installing $wanted in $folder"
+  quietly python3 -m venv "$folder"
+  quietly "$folder/bin/pip" install --no-compile "${@:2}"
+  echo "$wanted" >"$folder/packages"
+}
+
 # Builds everything. The folder keeps its tests from then on, so the scripts never undo each other.
 build_with_tests() {
-  local options=(-DOAR_BUILD_TESTS=ON)
+  local options=(-DOAR_BUILD_TESTS=ON -DOAR_BUILD_PYTHON=ON
+    -DPython_EXECUTABLE="$build_dir/venv/bin/python")
+  python_environment "$build_dir/venv" 'nanobind>=3.1,<4' numpy pytest
   need_build_packages libgtest-dev libgmock-dev libstb-dev
   [[ ! -e $build_dir/cuda-was-skipped ]] || options+=(-UOAR_WITH_CUDA)
   configure "${options[@]}"

@@ -13,7 +13,7 @@ target_link_libraries(oar_python PRIVATE oar)
 
 set(package ${PROJECT_BINARY_DIR}/site/oar)
 set_target_properties(oar_python PROPERTIES OUTPUT_NAME _native LIBRARY_OUTPUT_DIRECTORY ${package}
-                                            INSTALL_RPATH $ORIGIN/lib UNITY_BUILD ON)
+                                            INSTALL_RPATH $ORIGIN/lib)
 file(MAKE_DIRECTORY ${package})
 file(GLOB sources CONFIGURE_DEPENDS oar/*.py oar/*.pyi oar/py.typed oar/paddle)
 foreach(source IN LISTS sources ITEMS ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})

@@ -65,7 +65,7 @@ Tensor ToTensor(nb::handle value, const VariableInfo& declared) {
     tensor = InPlace(array);
   }
   try {
-    OAR_ENFORCE(tensor, "a tensor cannot hold its ", nb::str(array.attr("dtype")).c_str());
+    OAR_ENFORCE(tensor, "a tensor cannot hold its ", nb::repr(array.attr("dtype")).c_str());
     if (PyObject_TypeCheck(array.ptr(), reinterpret_cast<PyTypeObject*>(LoDArray().ptr()))) {
       tensor = tensor->WithLoD(LoD(nb::cast<Levels>(array.attr("lod"))));
     }

@@ -89,7 +89,8 @@ class SharedSession {
   bool in_use_ = false;
 };
 
-constexpr const char* kRunDoc = R"(Runs the model, and returns new arrays in the order of its outputs.
+constexpr const char* kRunDoc =
+    R"(Runs the model, and returns new arrays in the order of its outputs.
 
 A contiguous array of the declared dtype is read in place, through the buffer protocol or DLPack.
 Anything else is converted, if that changes no value. Sequences are a LoDArray, or a list of

@@ -32,7 +32,7 @@ _ACCEPTED = """
     set_optim_cache_dir set_optimization_level switch_ir_debug use_optimized_model
     enable_openvino_engine""".split()  # noqa: SIM905
 
-# Neither do these, but each can be read back: the getter, its default, and what turns it on and off.
+# So do these, but each can be read back: the getter, its default, and what turns it on and off.
 _SWITCHES = [
     ("mkldnn_enabled", False, "enable_mkldnn", "disable_mkldnn"),
     ("onednn_enabled", False, "enable_onednn", "disable_onednn"),

@@ -48,7 +48,10 @@ _NAMES: dict[str, dict[str, Any]] = {
         "empty_cache": _ignore,
         "synchronize": _ignore,
     },
-    "paddle.distributed": {"get_rank": lambda group=None: 0, "get_world_size": lambda group=None: 1},
+    "paddle.distributed": {
+        "get_rank": lambda group=None: 0,
+        "get_world_size": lambda group=None: 1,
+    },
     "paddle.framework": {"use_pir_api": lambda: True},
     "paddle.utils": {"try_import": _try_import, "require_version": _ignore},
     "paddle.version": {
@@ -72,7 +75,9 @@ class _Module(ModuleType):
         if name.startswith("is_compiled_with_"):
             return lambda *_: False
         full_name = f"{self.__name__}.{name}"
-        found = importlib.import_module(full_name) if full_name in _NAMES else placeholder(full_name)
+        found = (
+            importlib.import_module(full_name) if full_name in _NAMES else placeholder(full_name)
+        )
         setattr(self, name, found)
         return found
 

@@ -38,7 +38,7 @@ class Placeholder(ABCMeta):
         decorates = len(args) == 1 and not kwargs and inspect.isfunction(args[0])
         return args[0] if decorates else placeholder(cls._paddle_name)
 
-    __array__ = __iter__ = __len__ = __getitem__ = __float__ = __int__ = _refuse
+    __iter__ = __len__ = __getitem__ = __float__ = __int__ = _refuse
     __add__ = __sub__ = __mul__ = __truediv__ = __matmul__ = __enter__ = __exit__ = _refuse
 
     def __bool__(cls) -> bool:

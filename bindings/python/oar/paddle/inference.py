@@ -143,7 +143,9 @@ class Predictor:
                 raise oar.Error(f"got {len(inputs)} feeds for the inputs {list(self._inputs)}")
             return self._session.run(dict(zip(self._inputs, inputs, strict=True)))
         feeds = {
-            name: oar.LoDArray(handle._elements(), handle._lod) if handle._lod else handle._elements()
+            name: oar.LoDArray(handle._elements(), handle._lod)
+            if handle._lod
+            else handle._elements()
             for name, handle in self._inputs.items()
             if handle._array is not None
         }

@@ -1,0 +1,23 @@
+/* Paddle Inference's C interface, on oar. Link with -lpaddle_inference_c.
+ *
+ * Conventions:
+ * - A function that returns a pointer which is not const gives the caller that object, to be passed
+ *   to its Destroy function. The PD_Tensor*Data* functions are the exception: they lend.
+ * - No function takes over an argument, but for the Destroy functions, which accept NULL.
+ *   Objects may be destroyed in any order.
+ * - No exception crosses, and nothing ends the process. A function that fails returns NULL, FALSE,
+ *   0, -1 for an enumeration, or an empty array. It writes the cause to stderr, and keeps it for
+ *   OAR_GetLastError. The objects stay usable.
+ * - Use a predictor and its tensors from one thread at a time. Its clones share the weights.
+ */
+#ifndef OAR_PD_INFERENCE_API_H_
+#define OAR_PD_INFERENCE_API_H_
+
+#include "pd_common.h"
+#include "pd_config.h"
+#include "pd_predictor.h"
+#include "pd_tensor.h"
+#include "pd_types.h"
+#include "pd_utils.h"
+
+#endif

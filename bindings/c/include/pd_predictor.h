@@ -1,0 +1,40 @@
+/* A loaded model, and one session on it. See pd_inference_api.h. */
+#ifndef OAR_PD_PREDICTOR_H_
+#define OAR_PD_PREDICTOR_H_
+
+#include "pd_types.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* The config stays the caller's. */
+PADDLE_CAPI_EXPORT PD_Predictor* PD_PredictorCreate(PD_Config* config);
+PADDLE_CAPI_EXPORT PD_Predictor* PD_PredictorClone(PD_Predictor* predictor);
+PADDLE_CAPI_EXPORT void PD_PredictorDestroy(PD_Predictor* predictor);
+
+PADDLE_CAPI_EXPORT size_t PD_PredictorGetInputNum(PD_Predictor* predictor);
+PADDLE_CAPI_EXPORT size_t PD_PredictorGetOutputNum(PD_Predictor* predictor);
+PADDLE_CAPI_EXPORT PD_OneDimArrayCstr* PD_PredictorGetInputNames(PD_Predictor* predictor);
+PADDLE_CAPI_EXPORT PD_OneDimArrayCstr* PD_PredictorGetOutputNames(PD_Predictor* predictor);
+PADDLE_CAPI_EXPORT PD_IOInfos* PD_PredictorGetInputInfos(PD_Predictor* predictor);
+PADDLE_CAPI_EXPORT PD_IOInfos* PD_PredictorGetOutputInfos(PD_Predictor* predictor);
+
+/* A handle stays good from run to run, and may be taken before the first. */
+PADDLE_CAPI_EXPORT PD_Tensor* PD_PredictorGetInputHandle(PD_Predictor* predictor, const char* name);
+PADDLE_CAPI_EXPORT PD_Tensor* PD_PredictorGetOutputHandle(PD_Predictor* predictor,
+                                                          const char* name);
+
+PADDLE_CAPI_EXPORT PD_Bool PD_PredictorRun(PD_Predictor* predictor);
+
+/* After feeds of 16 MiB or more, gives back the working memory, and with it the last results.
+ * Returns 0, as Paddle does on a CPU. */
+PADDLE_CAPI_EXPORT uint64_t PD_PredictorTryShrinkMemory(PD_Predictor* predictor);
+/* Does nothing, since intermediates share their memory already. */
+PADDLE_CAPI_EXPORT void PD_PredictorClearIntermediateTensor(PD_Predictor* predictor);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

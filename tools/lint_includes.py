@@ -1,0 +1,71 @@
+"""lint_includes.py FILE...: holds includes to one direction. Run it from the project's root."""
+
+from __future__ import annotations
+
+import re
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+PUBLIC = "the public headers"
+CORE = ["proto", "platform", "framework/core"]
+FRAMEWORK = [*CORE, "framework/graph", "framework/executor", "framework/formats", "framework"]
+
+# What each folder may include besides itself. "operators" is the families and the files above them.
+MAY_INCLUDE = {
+    "platform": [],
+    "framework/core": CORE,
+    "framework/graph": CORE,
+    "framework/executor": [*CORE, "framework/graph"],
+    "framework/formats": CORE,
+    "framework": FRAMEWORK,
+    "operators/kernels": CORE,
+    "operators": [*FRAMEWORK, "operators/kernels"],
+    "operators/optimizer": [*FRAMEWORK, "operators/kernels", "operators"],
+    "operators/built_in.cc": [*FRAMEWORK, "operators", "operators/optimizer"],
+    "bindings": [PUBLIC],
+    "examples": [PUBLIC],
+    "tools": [PUBLIC],
+}
+PRIVATE_LIBRARIES = re.compile(r"#include <(google/|glog/|gflags/|hwy/|rapidjson/|cu(da|blas|dnn))")
+
+
+def folder_of(path: Path) -> str | None:
+    holders = [folder for folder in ["proto", "tests", *MAY_INCLUDE] if path.is_relative_to(folder)]
+    return max(holders, key=len, default=None)
+
+
+def faults(path: Path, public_headers: dict[str, Path]) -> Iterator[str]:
+    folder = folder_of(path)
+    if folder not in MAY_INCLUDE:
+        return
+    is_public = path in public_headers.values()
+    for number, line in enumerate(path.read_text().splitlines(), 1):
+        if is_public and PRIVATE_LIBRARIES.match(line):
+            yield f"{path}:{number}: a public header may not include another library's"
+        if not (included := re.match(r'#include "(.*)"', line)):
+            continue
+        name = included[1]
+        target = folder_of(public_headers.get(name, Path(name)))
+        if is_public and name not in public_headers:
+            yield f"{path}:{number}: a public header may not include the private {name}"
+        elif name in public_headers and PUBLIC in MAY_INCLUDE[folder]:
+            continue
+        elif target not in (None, folder, *MAY_INCLUDE[folder]):
+            yield f"{path}:{number}: {folder}/ may not include {name}, which is in {target}/"
+
+
+def main() -> int:
+    public_headers = {
+        f"oar/{header.name}": header
+        for top in ("platform", "framework", "operators")
+        for header in Path(top).glob("**/include/oar/*.h")
+    }
+    found = [fault for name in sys.argv[1:] for fault in faults(Path(name), public_headers)]
+    for fault in found:
+        print(fault, file=sys.stderr)
+    return int(bool(found))
+
+
+if __name__ == "__main__":
+    sys.exit(main())
