@@ -62,11 +62,13 @@ std::vector<std::vector<Point>> FindRegions(const oar::Tensor& map, const Image&
   return regions;
 }
 
-// The direction in which the regions spread most, each about its own centre.
-double Slant(const std::vector<std::vector<Point>>& regions) {
+// The second moments of points about their centre, which tell how they lie.
+struct Spread {
   double across = 0;
   double diagonal = 0;
-  for (const std::vector<Point>& region : regions) {
+  double total = 0;
+
+  void Add(const std::vector<Point>& region) {
     Point centre{0, 0};
     const auto count = static_cast<double>(region.size());
     for (const Point& point : region)
@@ -75,10 +77,14 @@ double Slant(const std::vector<std::vector<Point>>& regions) {
       const Point offset{point.x - centre.x, point.y - centre.y};
       across += offset.x * offset.x - offset.y * offset.y;
       diagonal += 2 * offset.x * offset.y;
+      total += offset.x * offset.x + offset.y * offset.y;
     }
   }
-  return across > 0 ? std::atan2(diagonal, across) / 2 : 0;
-}
+
+  double angle() const { return std::atan2(diagonal, across) / 2; }
+  // At least twice as long as wide. A single letter has no direction of its own.
+  bool is_long() const { return std::hypot(across, diagonal) > 0.6 * total; }
+};
 
 Box Enclose(const std::vector<Point>& region, double angle) {
   Point low = region[0].Along(angle);
@@ -95,21 +101,28 @@ Box Enclose(const std::vector<Point>& region, double angle) {
   return {centre.x, centre.y, width + kEndGrowth * growth, height + growth, angle};
 }
 
-Point OnPage(const Box& box) { return Point{box.x, box.y}.Along(box.angle); }
+// Whether `box` continues the line that starts with `first`.
+bool AreInLine(const Box& first, const Box& box) {
+  constexpr double kLargestBend = 0.1;
+  const Point offset = Point{box.x - first.x, box.y - first.y}.Along(first.angle);
+  return std::abs(box.angle - first.angle) < kLargestBend && std::abs(offset.y) <= box.height / 2;
+}
 
-std::vector<Line> InReadingOrder(std::vector<Box> boxes) {
-  std::sort(boxes.begin(), boxes.end(),
-            [](const Box& a, const Box& b) { return OnPage(a).y < OnPage(b).y; });
+std::vector<Line> InReadingOrder(std::vector<Box> boxes, double page_angle) {
+  const auto centre = [](const Box& box, double angle) { return Point{box.x, box.y}.Along(angle); };
+  std::sort(boxes.begin(), boxes.end(), [&](const Box& a, const Box& b) {
+    return centre(a, page_angle).y < centre(b, page_angle).y;
+  });
   std::vector<Line> lines;
   for (const Box& box : boxes) {
-    if (lines.empty() || OnPage(box).y - OnPage(lines.back()[0]).y > box.height / 2) {
-      lines.emplace_back();
-    }
-    lines.back().push_back(box);
+    const auto line = std::find_if(lines.begin(), lines.end(),
+                                   [&box](const Line& each) { return AreInLine(each[0], box); });
+    (line == lines.end() ? lines.emplace_back() : *line).push_back(box);
   }
   for (Line& line : lines) {
-    std::sort(line.begin(), line.end(),
-              [](const Box& a, const Box& b) { return OnPage(a).x < OnPage(b).x; });
+    std::sort(line.begin(), line.end(), [&, angle = line[0].angle](const Box& a, const Box& b) {
+      return centre(a, angle).x < centre(b, angle).x;
+    });
   }
   return lines;
 }
@@ -134,11 +147,16 @@ std::vector<Line> Detector::FindLines(const Image& image) {
                                      fitted(width), kNormalization);
   const auto regions = FindRegions(session_.Run({{model_.inputs()[0].name, page}})[0], image);
 
-  const double angle = Slant(regions);
+  Spread whole;
+  for (const std::vector<Point>& region : regions) whole.Add(region);
+  const double page_angle = whole.is_long() && whole.across > 0 ? whole.angle() : 0;
   std::vector<Box> boxes;
-  boxes.reserve(regions.size());
-  for (const std::vector<Point>& region : regions) boxes.push_back(Enclose(region, angle));
-  return InReadingOrder(std::move(boxes));
+  for (const std::vector<Point>& region : regions) {
+    Spread own;
+    own.Add(region);
+    boxes.push_back(Enclose(region, own.is_long() ? own.angle() : page_angle));
+  }
+  return InReadingOrder(std::move(boxes), page_angle);
 }
 
 }  // namespace ocr

@@ -15,7 +15,7 @@ class Detector {
  public:
   explicit Detector(const std::string& folder);
 
-  // From top to bottom. The text may slant, but must be upright and in one column.
+  // From top to bottom. Each line has its own angle, which may be half a turn out.
   std::vector<Line> FindLines(const Image& image);
 
  private:

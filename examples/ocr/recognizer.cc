@@ -37,7 +37,7 @@ Recognizer::Recognizer(const std::string& folder, const std::string& dictionary)
               folder, " is not a text recogniser, which takes one image");
 }
 
-std::string Recognizer::Read(const Image& image, const Box& box) {
+Reading Recognizer::Read(const Image& image, const Box& box) {
   const oar::VariableInfo& input = model_.inputs()[0];
   const int64_t rows = input.dims[2] == oar::kUnknown ? kUsualHeight : input.dims[2];
   const int64_t columns =
@@ -46,20 +46,25 @@ std::string Recognizer::Read(const Image& image, const Box& box) {
 }
 
 // Takes the best class at each step of [1, steps, classes], and drops the repeats.
-std::string Recognizer::Decode(const oar::Tensor& scores) const {
+Reading Recognizer::Decode(const oar::Tensor& scores) const {
   const int64_t classes = scores.dims()[-1];
   OAR_ENFORCE(classes == std::ssize(classes_) || classes == std::ssize(classes_) - 1,
               "the recogniser has ", classes, " classes, but the dictionary gives it ",
               classes_.size(), "; name the one that it was trained with");
   std::string text;
+  float total = 0;
+  float count = 0;
   int64_t previous = 0;
   for (int64_t start = 0; start < scores.numel(); start += classes) {
     const std::span<const float> step = scores.span<float>().subspan(start, classes);
     const int64_t best = std::max_element(step.begin(), step.end()) - step.begin();
-    if (best != std::exchange(previous, best)) text += classes_[best];
+    if (best == std::exchange(previous, best) || best == 0) continue;
+    text += classes_[best];
+    total += step[best];
+    ++count;
   }
   text.erase(text.find_last_not_of(' ') + 1);
-  return text.erase(0, text.find_first_not_of(' '));
+  return {text.erase(0, text.find_first_not_of(' ')), total / std::max(count, 1.0F)};
 }
 
 }  // namespace ocr

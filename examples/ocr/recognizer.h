@@ -9,16 +9,21 @@
 
 namespace ocr {
 
+struct Reading {
+  std::string text;
+  float score = 0;  // The mean of its characters' probabilities.
+};
+
 class Recognizer {
  public:
   // `dictionary` is the file of characters that the model was trained with, one on each line.
   // Empty means those of PaddleOCR's English models.
   Recognizer(const std::string& folder, const std::string& dictionary);
 
-  std::string Read(const Image& image, const Box& box);
+  Reading Read(const Image& image, const Box& box);
 
  private:
-  std::string Decode(const oar::Tensor& scores) const;
+  Reading Decode(const oar::Tensor& scores) const;
 
   oar::Model model_;
   oar::Session session_;
