@@ -1,0 +1,1 @@
+"""Real clients of Paddle Inference, on oar and on Paddle."""

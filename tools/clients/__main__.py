@@ -1,0 +1,162 @@
+"""Runs real clients of Paddle Inference, unmodified. From the project's root:
+
+    python3 -m tools.clients check WHEEL [CLIENT...]   on oar, against what Paddle gave
+    python3 -m tools.clients record [CLIENT...]        on Paddle, to rewrite tools/clients/expected
+    python3 -m tools.clients time WHEEL                paddleocr 3 on both, interleaved
+
+Each client is installed from PyPI, in a virtual environment of its own outside the checkout. The
+one for oar has no Paddle. Recording LAC needs --python37, since only Paddle 1.8 runs it.
+"""
+
+from __future__ import annotations
+
+import argparse
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from typing import Any
+
+HERE = Path(__file__).resolve().parent
+MODELS = Path(os.environ.get("OAR_SHARED", HERE.parents[2] / "shared")) / "models"
+PADDLE = ["paddlepaddle==3.3.1", "setuptools"]
+LAC = [["setuptools<80", "wheel", "numpy"], ["--no-deps", "--no-build-isolation", "LAC==2.1.2"]]
+
+# For each client, the arguments of each `pip install`: its own, and then Paddle's.
+CLIENTS = {
+    "paddleocr3": ([["paddleocr==3.7.*"]], [PADDLE]),
+    "paddleocr2": ([["paddleocr==2.10.0"]], [PADDLE]),
+    "rapidocr": ([["rapidocr==3.10.*"]], [PADDLE]),
+    "paddleclas": ([["paddleclas==2.6.*"]], [PADDLE]),
+    "lac": (LAC, [["--no-deps", "paddlepaddle==1.8.5"], ["protobuf<3.21", "six", "decorator",
+            "requests", "pillow", "astor", "gast==0.3.3", "pathlib", "funcsigs", "prettytable",
+            "graphviz", "pyyaml", "objgraph", "scipy", "rarfile", "nltk"]]),
+}  # fmt: skip
+OFFLINE = {
+    "HF_HUB_OFFLINE": "1",
+    "NO_ALBUMENTATIONS_UPDATE": "1",
+    "PADDLE_PDX_DISABLE_MODEL_SOURCE_CHECK": "True",
+}
+SCORE_TOLERANCE = 2e-4
+
+
+def call(command: list[Any], **options: Any) -> None:
+    """Shows the command's output only if it fails."""
+    done = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, **options)
+    if done.returncode != 0:
+        sys.stderr.buffer.write(done.stdout[-8000:])
+        sys.exit(f"this failed: {' '.join(map(str, command))}")
+
+
+def install(client: str, args: argparse.Namespace, wheel: Path | None) -> Path:
+    """Returns the Python that has the client, on the wheel or else on Paddle."""
+    own, paddle = CLIENTS[client]
+    folder = args.environments / f"{client}-{'oar' if wheel else 'paddle'}"
+    pip = [folder / "bin/pip", "install", "--no-compile"]
+    if not (folder / "ready").exists():
+        call(
+            [
+                args.python37 if client == "lac" and not wheel else sys.executable,
+                "-m",
+                "venv",
+                folder,
+            ]
+        )
+        for packages in own + ([] if wheel else paddle):
+            call([*pip, *packages])
+        (folder / "ready").touch()
+    if wheel:
+        call([*pip, "--force-reinstall", "--no-deps", wheel.resolve()])
+    return Path(folder / "bin/python")
+
+
+def run(client: str, python: Path, on_oar: bool, repeats: int = 0) -> Any:
+    env = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"} | OFFLINE
+    if not on_oar:
+        env["CLIENT_ON_PADDLE"] = "1"
+        if client == "paddleclas":
+            env["FLAGS_enable_pir_api"] = "0"
+    with tempfile.TemporaryDirectory() as home:
+        result = Path(home, "result.json")
+        driver = [HERE / "drivers.py", client, MODELS, result, str(repeats)]
+        launcher = ["-m", "oar.paddle"] if on_oar else []
+        call([python, *launcher, *driver], cwd=home, env=env | {"HOME": home})
+        return json.loads(result.read_text())
+
+
+def agree(actual: Any, expected: Any) -> bool:
+    """Text, classes and boxes must be the same, and scores close."""
+    if isinstance(expected, float):
+        return bool(abs(actual - expected) <= SCORE_TOLERANCE)
+    if isinstance(expected, dict):
+        return all(agree(actual[key], value) for key, value in expected.items())
+    if isinstance(expected, list):
+        return len(actual) == len(expected) and all(map(agree, actual, expected))
+    return bool(actual == expected)
+
+
+def check(args: argparse.Namespace) -> int:
+    failures = 0
+    for client in args.clients:
+        actual = run(client, install(client, args, args.wheel), on_oar=True)["result"]
+        same = agree(actual, json.loads((HERE / f"expected/{client}.json").read_bytes()))
+        print(f"{client}: {'agrees with Paddle' if same else f'differs from Paddle: {actual}'}")
+        failures += not same
+    return int(failures > 0)
+
+
+def record(args: argparse.Namespace) -> int:
+    for client in args.clients:
+        result = run(client, install(client, args, None), on_oar=False)["result"]
+        text = json.dumps(result, ensure_ascii=False)
+        (HERE / f"expected/{client}.json").write_text(f"{text}\n", encoding="utf-8")
+    return 0
+
+
+def time(args: argparse.Namespace) -> int:
+    client = "paddleocr3"
+    pythons = {"oar": install(client, args, args.wheel), "Paddle": install(client, args, None)}
+    rounds = [
+        {name: run(client, python, name == "oar", repeats=10) for name, python in pythons.items()}
+        for _ in range(5)
+    ]
+    if not all(agree(each["oar"]["result"], each["Paddle"]["result"]) for each in rounds):
+        sys.exit("oar and Paddle read the page differently")
+    for name in pythons:
+        seconds = min(statistics.median(each[name]["seconds"]) for each in rounds)
+        peak = min(each[name]["mib"] for each in rounds)
+        print(f"{name}: {seconds * 1000:.0f} ms for a page, {peak:.0f} MiB at the peak")
+    return 0
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(
+        prog="python3 -m tools.clients",
+        description=__doc__,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    cache = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "oar/clients"
+    modes = parser.add_subparsers(required=True)
+    for function in (check, record, time):
+        mode = modes.add_parser(function.__name__)
+        mode.set_defaults(function=function)
+        mode.add_argument("--environments", type=Path, default=cache, help=f"default: {cache}")
+        if function is record:
+            mode.add_argument("--python37", default="python3.7")
+        else:
+            mode.add_argument("wheel", type=Path)
+        if function is not time:
+            mode.add_argument("clients", nargs="*", default=list(CLIENTS), metavar="CLIENT")
+    args = parser.parse_args()
+    if unknown := set(getattr(args, "clients", [])) - set(CLIENTS):
+        parser.error(f"there is no client {unknown.pop()}; there are {', '.join(CLIENTS)}")
+    if not MODELS.is_dir():
+        sys.exit(f"there is no {MODELS}; set OAR_SHARED")
+    return int(args.function(args))
+
+
+if __name__ == "__main__":
+    sys.exit(main())
