@@ -26,12 +26,15 @@ struct Elementwise : Binary {
   trait::Elementwise elementwise;
 
   void Declare(OpProtoMaker& maker, std::string_view comment) {
-    Binary::Declare(maker, comment).MayOverwrite(x).MayOverwrite(y);
+    Binary::Declare(maker, comment).MayOverwrite(x).MayOverwrite(y).SelectsKernel();
     maker.IgnoreAttrs({"x_data_format", "y_data_format"});
     maker.FixAttr("act", "");
     AddTrait(maker, elementwise);
   }
-  void InferShape() { Infer(x.dtype()); }
+  void InferShape() {
+    Infer(IsComplex(y.dtype()) ? y.dtype() : x.dtype());
+    if (x.dtype() != y.dtype()) elementwise = {};  // Passes take one dtype for granted.
+  }
 };
 
 template <Operation kOperation, Comment kComment>
@@ -47,6 +50,17 @@ template <class T>
 struct ElementwiseKernel {
   OAR_SHARED_KERNEL void Compute(const Elementwise& op, Device& device) {
     Combine(device, op.operation, op.broadcast, op.x.data<T>(), op.y.data<T>(), op.out.data<T>());
+  }
+};
+
+// One of the operands may be real.
+template <class T>
+struct ElementwiseKernel<Complex<T>> {
+  OAR_SHARED_KERNEL void Compute(const Elementwise& op, Device& device) {
+    Scratch scratch(device);
+    const auto* x = ElementsAs<Complex<T>>(device, scratch, op.x);
+    const auto* y = ElementsAs<Complex<T>>(device, scratch, op.y);
+    Combine(device, op.operation, op.broadcast, x, y, op.out.data<Complex<T>>());
   }
 };
 
@@ -131,7 +145,7 @@ OutputMaker Binary::Declare(OpProtoMaker& maker, std::string_view comment) {
 }
 
 void Binary::Infer(DataType dtype) {
-  CheckSameType(x, y);
+  if (!IsComplex(dtype) || PartType(x.dtype()) != PartType(y.dtype())) CheckSameType(x, y);
   if (x.dims() == y.dims()) {
     out.Set(dtype, x.dims());
     broadcast = Broadcast(x.numel());

@@ -9,6 +9,12 @@ namespace {
 
 using enum Function;
 
+double RealValue(const Scalar& parameter) {
+  const auto value = parameter.as<Complex128>();
+  OAR_ENFORCE(value.imag == 0, "a parameter is ", parameter.value(), ", but must be real");
+  return value.real;
+}
+
 struct Scale : Pointwise {
   Scalar scale = 1.F;
   Scalar bias = 0.F;
@@ -21,9 +27,9 @@ struct Scale : Pointwise {
     maker.AddAttr(bias_after_scale, "bias_after_scale", "If false, scale * (x + bias).");
   }
   void InferShape() {
-    const double shift = bias.known() ? bias.as<double>() : 0;
+    const double shift = bias.known() ? RealValue(bias) : 0;
     Apply(bias_after_scale || shift == 0 ? kScaleThenShift : kShiftThenScale,
-          scale.known() ? scale.as<double>() : 1, shift);
+          scale.known() ? RealValue(scale) : 1, shift);
     const auto factor = static_cast<float>(formula.a);
     pointwise.activation = cpu::Activation::Affine(
         factor, static_cast<float>(shift) * (bias_after_scale ? 1 : factor));
@@ -91,7 +97,7 @@ struct Pow : Pointwise {
     maker.AddAttr(factor, "factor", "The power.").OrInput("FactorTensor");
   }
   void InferShape() {
-    const double power = factor.known() ? factor.as<double>() : 1;
+    const double power = factor.known() ? RealValue(factor) : 1;
     Apply(power == 2 ? kSquare : power == 3 ? kCube : kPow, power);
   }
 };

@@ -172,7 +172,17 @@ TEST(ComplexNumbers, PassThroughOtherFamiliesOps) {
       {"einsum", {{"Operands", x}, {"Operands", y}}, {{"equation", "i,i->"}}, {{"Out", inner}}},
       {"sum", {{"X", x}, {"X", y}}, {}, {{"Out", C64({2}, {{4, 2}, {0, 2}})}}},
       {"where", {{"Condition", Bool({1}, {false})}, {"X", x}, {"Y", y}}, {}, {{"Out", y}}},
+      {"elementwise_mul",
+       {{"X", x}, {"Y", F32({1}, {2})}},
+       {},
+       {{"Out", C64({2}, {{2, 4}, {0, 2}})}}},
+      {"elementwise_sub",
+       {{"X", F32({2}, {1, 2})}, {"Y", x}},
+       {},
+       {{"Out", C64({2}, {{0, -2}, {2, -1}})}}},
   });
+  ExpectOpFails({"elementwise_add", {{"X", x}, {"Y", F64({1}, {2})}}}, "must have one dtype");
+  ExpectOpFails({"scale", {{"X", x}, {"ScaleTensor", C64({1}, {{0, 1}})}}}, "must be real");
 }
 
 }  // namespace
