@@ -26,7 +26,7 @@ def scales(draw: Draw, count: int, dtype: str = "float32") -> Array:
 
 
 def near_ties(draw: Draw, shape: Sequence[int], scale: Array, bits: int) -> Array:
-    """Values on a level or halfway between two, give or take a last digit. Some are out of range."""
+    """Values on a level or halfway between two, give or take a last digit, or out of range."""
     qmax = 2 ** (bits - 1) - 1
     halves = draw.ints(shape, low=-2 * qmax - 9, high=2 * qmax + 9)
     values = np.asarray(halves / 2 * np.where(scale > 0, scale, 1e-6) / qmax, "float32")
@@ -52,7 +52,11 @@ def linear(op: str, draw: Draw) -> Case:
         x = near_ties(draw, shape, along(scale, axis, len(shape)), bits)
     else:
         x = levels(draw, shape, draw.choice([dtype, "int8"]))
-    inputs = {"X": draw.maybe_lod(x), "Scale": scale, "ZeroPoint": draw.ints(scale.shape, "int32")}
+    inputs: dict[str, Any] = {
+        "X": draw.maybe_lod(x),
+        "Scale": scale,
+        "ZeroPoint": draw.ints(scale.shape, "int32"),
+    }
     attrs: dict[str, Any] = {"quant_axis": axis, "bit_length": bits}
     attrs |= draw.some({"round_type": draw.integer(0, 1), "only_observer": draw.chance(0.2)})
     return Case(op, inputs, attrs, ["Y"], tolerance=0)
@@ -77,7 +81,10 @@ def stated_range(op: str, draw: Draw) -> Case:
 )
 def learnt_scale(op: str, draw: Draw) -> Case:
     scale, bits = scales(draw, 1), bit_length(draw)
-    inputs = {"X": draw.maybe_lod(near_ties(draw, draw.shape(), scale, bits)), "InScale": scale}
+    inputs: dict[str, Any] = {
+        "X": draw.maybe_lod(near_ties(draw, draw.shape(), scale, bits)),
+        "InScale": scale,
+    }
     attrs = {"is_test": True, "bit_length": bits} | draw.some({"round_type": draw.integer(0, 1)})
     return Case(op, inputs, attrs, tolerance=0)
 
@@ -100,14 +107,16 @@ def abs_max(op: str, draw: Draw) -> Case:
 
 @generates("moving_average_abs_max_scale", fixtures=3)
 def observer(op: str, draw: Draw) -> Case:
-    return Case(op, {"X": draw.maybe_lod(draw.floats(draw.shape()))}, {"is_test": True}, tolerance=0)
+    return Case(
+        op, {"X": draw.maybe_lod(draw.floats(draw.shape()))}, {"is_test": True}, tolerance=0
+    )
 
 
 @generates("fake_dequantize_max_abs", "dequantize_abs_max", fixtures=3)
 def max_abs(op: str, draw: Draw) -> Case:
     dtype = draw.choice(["float32", "float64"]) if op.startswith("fake") else "float32"
     x = levels(draw, draw.shape(), dtype if op.startswith("fake") else "int8")
-    inputs = {"X": draw.maybe_lod(x), "Scale": scales(draw, 1, dtype)}
+    inputs: dict[str, Any] = {"X": draw.maybe_lod(x), "Scale": scales(draw, 1, dtype)}
     return Case(op, inputs, {"max_range": draw.choice([127.0, 7.0, 5321.7])}, tolerance=0)
 
 
