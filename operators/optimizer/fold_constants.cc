@@ -36,15 +36,18 @@ void InlineAttributes(Node& node) {
 
 class Folder {
  public:
-  explicit Folder(Graph& graph) : graph_(graph), uses_(graph) {
-    for (const Var& var : graph.vars) budget_ += 2 * var.constant.bytes();
+  Folder(Graph& graph, bool (*spares)(const Node&)) : graph_(graph), uses_(graph), spares_(spares) {
+    for (const Var& var : graph.vars) {
+      // A quantised weight counts as the floats that it stands for.
+      budget_ += 2 * var.constant.bytes() * (var.dtype == DataType::kInt8 ? sizeof(float) : 1);
+    }
   }
 
   const Uses& uses() const { return uses_; }
 
   // Returns whether the node's outputs have become constants.
   bool Fold(Node& node) {
-    if (!node.inferred || !node.IsPure()) return false;
+    if (!node.inferred || !node.IsPure() || spares_(node)) return false;
     if (FoldKnownDims(node, graph_, uses_, device_)) return true;
     bool constant = true;
     double read = 0;
@@ -76,6 +79,7 @@ class Folder {
  private:
   Graph& graph_;
   Uses uses_;
+  bool (*spares_)(const Node&);
   size_t budget_ = 16 << 20;  // Keeps loading in proportion to the model's size.
   CpuDevice device_{1};
 };
@@ -94,7 +98,11 @@ void FoldBlock(Block& block, Folder& folder) {
 }  // namespace
 
 void FoldConstants(Graph& graph) {
-  Folder folder(graph);
+  FoldConstantsExcept(graph, [](const Node& /*node*/) { return false; });
+}
+
+void FoldConstantsExcept(Graph& graph, bool (*spares)(const Node&)) {
+  Folder folder(graph, spares);
   FoldBlock(graph.main, folder);
 }
 

@@ -23,5 +23,5 @@ if(OAR_BUILD_FUZZERS)
 endif()
 
 if(quantization IN_LIST OAR_FAMILIES)
-  oar_sources(quantize.cc)
+  oar_sources(int8_attention.cc int8_conv.cc int8_panels.cc int8_tiles.cc quantize.cc)
 endif()

@@ -1,0 +1,99 @@
+// Attention that rounds both operands of both its products to 8 bits becomes one integer step.
+#include <numeric>
+
+#include "operators/nn/matmul.h"
+#include "operators/optimizer/fusion.h"
+#include "operators/optimizer/quantized/quantizers.h"
+
+namespace oar::optimizer {
+namespace {
+
+bool MultipliesRows(const Node& node) {
+  return (node.As<MatMulV1>() != nullptr || node.As<MatMulV2>() != nullptr) &&
+         !node.As<ProductOp>()->transpose_x && node.Input("X")->dims.rank() >= 2 &&
+         node.Input("Y")->dims.rank() >= 2;
+}
+
+bool IsSoftmaxOfRows(const Node& node) {
+  return Is(&node, "softmax") && NamesAxis(node, "axis", -1);
+}
+
+bool KeepsRows(const Node& transpose) {
+  const Dims& order = transpose.As<trait::Transpose>()->order;
+  return order.rank() > 0 && order[-1] == order.rank() - 1;
+}
+
+// So that it can go into a quantiser's scale.
+bool HasModestFactor(const Node& scaling) {
+  const auto affine = ScalarAffineOf(scaling);
+  return affine && affine->scale > 1e-6F && affine->scale < 1e6F;
+}
+
+float FactorOf(const Node* scaling) {
+  return scaling != nullptr ? ScalarAffineOf(*scaling)->scale : 1;
+}
+
+std::vector<int64_t> OrderOf(const Node* transpose, int rank) {
+  std::vector<int64_t> order(rank);
+  std::iota(order.begin(), order.end(), 0);
+  if (transpose != nullptr)
+    std::ranges::copy(transpose->As<trait::Transpose>()->order, order.begin());
+  return order;
+}
+
+// A tensor that is perhaps transposed, perhaps scaled, and then rounded.
+struct Operand {
+  explicit Operand(const std::function<bool(const Node&)>& may_transpose =
+                       [](const Node&) { return true; })
+      : moved(Op<trait::Transpose>({source}).Where(may_transpose).Shared().Optional()) {}
+
+  // Returns the value of a level.
+  float Describe(const Match& m, const char* slot, bool transposed, Graph::NamedSlots& inputs,
+                 Attributes& attrs) const {
+    std::vector<int64_t> axes = OrderOf(m.node(moved), m[source]->dims.rank());
+    if (transposed) std::swap(axes.rbegin()[0], axes.rbegin()[1]);
+    Quantizer quantizer = QuantizerOf(*m.node(rounded));
+    quantizer.scale /= FactorOf(m.node(scaled));
+    inputs.push_back({slot, {m[source]}});
+    attrs[StrCat(slot, "_axes")] = axes;
+    SetQuantizerAttrs(slot, quantizer, attrs);
+    return StepOf(*m.node(rounded));
+  }
+
+  Pattern source = Any(IsFloat32);
+  Pattern moved;
+  Pattern scaled = Scaled(moved).Where(HasModestFactor).Shared().Optional();
+  Pattern rounded = Op(RoundsToInt8, {scaled}).Shared();
+};
+
+Fusion Int8Attention() {
+  const Operand q(KeepsRows);
+  const Operand k;
+  const Operand v;
+  const Pattern bias = Any(IsFloat32);
+  const Pattern product = Op(MultipliesRows, {q.rounded, k.rounded});
+  const Pattern scaled = Scaled(product).Optional();
+  const Pattern shares = Op(RoundsToInt8, {Op(IsSoftmaxOfRows, {Add(scaled, bias).Optional()})});
+  const Pattern weighed = Op(MultipliesRows, {shares, v.rounded});
+  const Pattern merged = Op<trait::Transpose>({weighed}).Where(KeepsRows).Optional();
+  return {merged, [=](Rewrite& m) {
+            const ProductOp& first = *m.node(product)->As<ProductOp>();
+            const ProductOp& second = *m.node(weighed)->As<ProductOp>();
+            Graph::NamedSlots inputs{{"Bias", {m[bias]}}};
+            Attributes attrs;
+            const float q_step = q.Describe(m, "Q", false, inputs, attrs);
+            const float k_step = k.Describe(m, "K", !first.transpose_y, inputs, attrs);
+            const float v_step = v.Describe(m, "V", second.transpose_y, inputs, attrs);
+            SetQuantizerAttrs("shares", QuantizerOf(*m.node(shares)), attrs);
+            attrs["scale"] = q_step * k_step * first.alpha * FactorOf(m.node(scaled));
+            attrs["out_scale"] = StepOf(*m.node(shares)) * v_step * second.alpha;
+            attrs["out_axes"] = OrderOf(m.node(merged), m.result()->dims.rank());
+            m.Replace("oar.int8_attention", inputs, attrs);
+          }};
+}
+
+}  // namespace
+
+OAR_REGISTER(registry) { AddFusion(registry, Int8Attention); }
+
+}  // namespace oar::optimizer
