@@ -8,6 +8,7 @@ oar_sources(
   interruption.cc
   place.cc
   runtime.cc
+  system_files.cc
   thread_pool.cc
   DEVICE
   cuda/cuda_device.cc)

@@ -6,7 +6,8 @@
 #include <algorithm>
 #include <cstdint>
 #include <cstdlib>
-#include <fstream>
+
+#include "platform/system_files.h"
 
 namespace oar {
 namespace {
@@ -21,33 +22,15 @@ Isa InitialIsa() {
 
 Isa active_isa = InitialIsa();
 
-// The `index`th number in a file, or 0 where it has none, as for a limit of "max".
-int64_t NumberIn(const std::string& path, int index = 0) {
-  std::ifstream file(path);
-  int64_t number = 0;
-  for (int i = 0; i <= index; ++i) {
-    if (!(file >> number)) return 0;
-  }
-  return std::max<int64_t>(number, 0);
-}
-
-// Calls `visit` with the folder of this process's cgroup, and each above it: all their limits bind.
-template <class Visit>
-void ForEachCgroup(const Visit& visit) {
-  std::ifstream groups("/proc/self/cgroup");
-  std::string path;
-  for (std::string line; std::getline(groups, line);) {
-    if (line.starts_with("0::/")) path = line.substr(3);
-  }
-  for (; path.size() > 1; path.resize(path.rfind('/'))) visit("/sys/fs/cgroup" + path);
-  visit("/sys/fs/cgroup");
-}
-
 }  // namespace
 
 std::string ToString(Isa isa) {
-  if (isa == Isa::kBaseline) return "baseline";
-  return isa == Isa::kAvx2 ? "avx2" : "avx512";
+  if (isa != Isa::kBaseline) return isa == Isa::kAvx2 ? "avx2" : "avx512";
+#ifdef __aarch64__
+  return "neon";
+#else
+  return "baseline";
+#endif
 }
 
 Isa BestIsa() {
@@ -72,30 +55,15 @@ int UsableCpus() {
   static const int kCpus = [] {
     cpu_set_t allowed;
     const bool known = sched_getaffinity(0, sizeof allowed, &allowed) == 0;
-    int64_t cpus = known ? CPU_COUNT(&allowed) : sysconf(_SC_NPROCESSORS_ONLN);
-    const auto apply = [&cpus](int64_t quota, int64_t period) {
-      if (quota > 0 && period > 0) cpus = std::min(cpus, (quota + period - 1) / period);
-    };
-    ForEachCgroup([&](const std::string& folder) {
-      apply(NumberIn(folder + "/cpu.max"), NumberIn(folder + "/cpu.max", 1));
-    });
-    apply(NumberIn("/sys/fs/cgroup/cpu/cpu.cfs_quota_us"),
-          NumberIn("/sys/fs/cgroup/cpu/cpu.cfs_period_us"));
-    return static_cast<int>(std::max<int64_t>(cpus, 1));
+    const int64_t cpus = known ? CPU_COUNT(&allowed) : sysconf(_SC_NPROCESSORS_ONLN);
+    return static_cast<int>(std::clamp<int64_t>(cpus, 1, CgroupCpuLimit()));
   }();
   return kCpus;
 }
 
 size_t UsableMemory() {
-  static const size_t kBytes = [] {
-    int64_t bytes = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
-    const auto apply = [&bytes](int64_t limit) {
-      if (limit > 0) bytes = std::min(bytes, limit);
-    };
-    ForEachCgroup([&](const std::string& folder) { apply(NumberIn(folder + "/memory.max")); });
-    apply(NumberIn("/sys/fs/cgroup/memory/memory.limit_in_bytes"));
-    return static_cast<size_t>(bytes);
-  }();
+  static const size_t kBytes =
+      std::min<int64_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE), CgroupMemoryLimit());
   return kBytes;
 }
 

@@ -6,7 +6,7 @@
 
 namespace oar {
 
-// The instruction sets that kernels are compiled for, from the oldest.
+// The instruction sets that kernels are compiled for, from the oldest. Arm's baseline is NEON.
 enum class Isa { kBaseline, kAvx2, kAvx512 };
 
 std::string ToString(Isa isa);

@@ -1,6 +1,7 @@
 #include "oar/runtime.h"
 
 #include <atomic>
+#include <cstdlib>
 #include <mutex>
 
 #include "platform/cpu_info.h"
@@ -14,6 +15,16 @@ constexpr int kSilent = -1;
 std::atomic<int> log_level = kSilent;
 std::mutex log_mutex;
 std::function<void(LogLevel, std::string_view)> log_sink;
+
+void WarnOfUnknownIsaCap() {
+  const char* cap = std::getenv("OAR_MAX_ISA");  // NOLINT(concurrency-mt-unsafe)
+  if (cap == nullptr) return;
+  for (const std::string_view known : {"", "baseline", "avx2", "avx512", "neon"}) {
+    if (cap == known) return;
+  }
+  Log(LogLevel::kWarning, "OAR_MAX_ISA is ignored: it is '", cap,
+      "', but must be baseline, avx2 or avx512");
+}
 
 }  // namespace
 
@@ -32,9 +43,12 @@ bool BuiltWithCuda() {
 }
 
 void SetLogSink(std::function<void(LogLevel, std::string_view)> sink, LogLevel level) {
-  const std::lock_guard lock(log_mutex);
-  log_level = sink ? static_cast<int>(level) : kSilent;
-  log_sink = std::move(sink);
+  {
+    const std::lock_guard lock(log_mutex);
+    log_level = sink ? static_cast<int>(level) : kSilent;
+    log_sink = std::move(sink);
+  }
+  WarnOfUnknownIsaCap();  // The variable was read at start-up, when there was no sink to tell.
 }
 
 bool IsLogged(LogLevel level) { return static_cast<int>(level) <= log_level; }

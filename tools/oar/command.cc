@@ -41,6 +41,7 @@ int Dispatch(const std::vector<std::string>& words, std::string& help_topic) {
     operands.erase(operands.begin());
   }
   if (line.version) {
+    StartLogging();  // For a note on OAR_MAX_ISA.
     Print("oar ", Version(), "\nCPU instruction set: ", InstructionSet(),
           "\nCUDA: ", BuiltWithCuda() ? "built in" : "not built in", '\n');
     return kSuccess;
