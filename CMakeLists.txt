@@ -4,6 +4,7 @@ project(oar VERSION 0.2.0 LANGUAGES CXX
 
 include(cmake/Options.cmake)
 include(cmake/Library.cmake)
+include(cmake/RapidJson.cmake)
 
 add_subdirectory(proto)
 add_subdirectory(platform)

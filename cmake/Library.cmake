@@ -2,7 +2,12 @@
 #   oar           the shared library, which exports the public API alone
 #   oar_internal  the same objects as an archive, for tests and fuzzers
 
-find_package(Protobuf REQUIRED)
+# Since version 22, protobuf needs abseil, which only its own package knows. Debian 12 has no such
+# package.
+find_package(Protobuf CONFIG QUIET)
+if(NOT Protobuf_FOUND)
+  find_package(Protobuf MODULE REQUIRED)
+endif()
 find_package(Threads REQUIRED)
 find_path(OAR_HIGHWAY_INCLUDE_DIR hwy/highway.h REQUIRED)
 

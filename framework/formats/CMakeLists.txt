@@ -1,4 +1,3 @@
-find_path(OAR_RAPIDJSON_INCLUDE_DIR rapidjson/document.h REQUIRED)
 target_include_directories(oar_objects SYSTEM PUBLIC ${OAR_RAPIDJSON_INCLUDE_DIR})
 
 oar_sources(

@@ -56,7 +56,11 @@ void Prepare(std::string& text) {
 
 // Without a collector, protobuf logs its errors. Its lines and columns count from 0.
 struct FirstError final : protobuf::io::ErrorCollector {
+#if GOOGLE_PROTOBUF_VERSION >= 4022000
+  void RecordError(int line, int column, absl::string_view message) override {
+#else
   void AddError(int line, int column, const std::string& message) override {
+#endif
     if (text.empty()) text = StrCat("line ", line + 1, ", column ", column + 1, ": ", message);
   }
   std::string text;
