@@ -2,6 +2,7 @@
 
 #include <malloc.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include <cmath>
 #include <cstdlib>
@@ -12,7 +13,6 @@
 namespace oar {
 namespace {
 
-constexpr size_t kPage = 4 << 10;
 constexpr size_t kHugePage = 2 << 20;
 
 size_t RoundUp(size_t bytes, size_t unit) { return (bytes + unit - 1) / unit * unit; }
@@ -37,7 +37,7 @@ class HostAllocator final : public Allocator {
       void* memory = nullptr;
       return posix_memalign(&memory, kAlignment, bytes) == 0 ? memory : nullptr;
     }
-    const size_t length = RoundUp(bytes, kPage);
+    const size_t length = RoundUp(bytes, getpagesize());  // Up to 64 KiB on Arm.
     void* mapping = mmap(nullptr, length + kHugePage, PROT_READ | PROT_WRITE,
                          MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (mapping == MAP_FAILED) return nullptr;
@@ -52,7 +52,7 @@ class HostAllocator final : public Allocator {
 
   void Release(void* memory, size_t bytes) override {
     if (IsMapped(bytes)) {
-      munmap(memory, RoundUp(bytes, kPage));
+      munmap(memory, bytes);
     } else {
       std::free(memory);
     }

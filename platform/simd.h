@@ -18,3 +18,8 @@
 #endif
 
 #include "platform/cpu_info.h"
+
+#if HWY_ARCH_ARM
+// Kernels keep vectors in arrays and structs, which SVE's sizeless types do not allow.
+#define HWY_DISABLED_TARGETS (HWY_SVE | HWY_SVE2 | HWY_SVE_256 | HWY_SVE2_128)
+#endif

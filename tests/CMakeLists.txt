@@ -29,6 +29,18 @@ foreach(suite platform framework formats pir kernels optimizer fixtures models t
   endif()
 endforeach()
 
+# kernels_test again, from the few files that it needs, for a build that wants nothing else.
+get_target_property(sources oar_objects SOURCES)
+list(FILTER sources INCLUDE REGEX "/(platform|operators/kernels/cpu)/[^/]+$")
+add_library(oar_kernels STATIC EXCLUDE_FROM_ALL ${sources})
+target_include_directories(oar_kernels PUBLIC ${OAR_PUBLIC_FOLDERS} ${PROJECT_SOURCE_DIR})
+target_include_directories(oar_kernels SYSTEM PUBLIC ${OAR_HIGHWAY_INCLUDE_DIR})
+get_target_property(sources kernels_test SOURCES)
+add_executable(kernels_alone EXCLUDE_FROM_ALL ${sources})
+target_link_libraries(kernels_alone PRIVATE oar_kernels GTest::gmock_main Threads::Threads)
+target_link_options(kernels_alone PRIVATE LINKER:--gc-sections)
+target_compile_options(kernels_alone PRIVATE -O0)
+
 list(JOIN OAR_FAMILIES " " families)
 target_compile_definitions(fixtures_test PRIVATE OAR_FAMILIES="${families}")
 

@@ -1,6 +1,17 @@
 add_executable(oar_on_test_device oar_on_test_device.cc)
 target_link_libraries(oar_on_test_device PRIVATE oar_command oar_test_device)
 
+# In a cross build, a shell finds scripts that start the programs in the emulator.
+set(programs ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
+if(CMAKE_CROSSCOMPILING_EMULATOR)
+  set(programs ${PROJECT_BINARY_DIR}/emulated)
+  list(JOIN CMAKE_CROSSCOMPILING_EMULATOR "' '" emulator)
+  foreach(name oar oar_on_test_device embed ocr)
+    file(GENERATE OUTPUT ${programs}/${name} FILE_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE
+         CONTENT "#!/bin/sh\nexec '${emulator}' '${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/${name}' \"$@\"\n")
+  endforeach()
+endif()
+
 if(NOT OAR_FAMILIES STREQUAL OAR_ALL_FAMILIES)
   return()  # The programs that these tests run take ops from every family.
 endif()
@@ -21,7 +32,8 @@ add_executable(tools_test command_fixture.cc examples_test.cc inspect_test.cc ru
 target_include_directories(tools_test PRIVATE ${PROJECT_SOURCE_DIR})
 target_include_directories(tools_test SYSTEM PRIVATE ${OAR_RAPIDJSON_INCLUDE_DIR})
 target_compile_definitions(tools_test PRIVATE OAR_SOURCE_DIR="${PROJECT_SOURCE_DIR}"
-                                              OAR_BINARY_DIR="${PROJECT_BINARY_DIR}")
+                                              OAR_BINARY_DIR="${PROJECT_BINARY_DIR}"
+                                              OAR_PROGRAM_DIR="${programs}")
 target_compile_options(tools_test PRIVATE -O0)
 if(OAR_SANITIZE)
   # RapidJSON 1.1 adds an offset to a null pointer.

@@ -29,7 +29,7 @@ void CommandTest::SetUp() {
 void CommandTest::TearDown() { std::filesystem::remove_all(folder_); }
 
 Outcome CommandTest::Shell(const std::string& command) const {
-  const std::string script = StrCat("cd '", folder_, "' && PATH='" OAR_BINARY_DIR "/bin':$PATH ",
+  const std::string script = StrCat("cd '", folder_, "' && PATH='" OAR_PROGRAM_DIR "':$PATH ",
                                     "LIB='" OAR_BINARY_DIR "/lib' SOURCE='" OAR_SOURCE_DIR "' && (",
                                     command, "\n) </dev/null >.out 2>.err");
   const int status = std::system(script.c_str());  // NOLINT: a shell is what a user has.
