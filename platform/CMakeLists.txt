@@ -14,5 +14,6 @@ oar_sources(
   cuda/cuda_device.cc)
 
 if(OAR_WITH_CUDA)
-  oar_sources(cuda/cublas.cc cuda/cudnn.cc cuda/libraries.cc cuda/runtime_stream.cc)
+  oar_sources(cuda/cublas.cc cuda/cudnn.cc cuda/gpu.cc cuda/libraries.cc cuda/runtime_stream.cc
+              DEVICE cuda/architectures.cc)
 endif()

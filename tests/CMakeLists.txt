@@ -31,7 +31,7 @@ endforeach()
 
 # kernels_test again, from the few files that it needs, for a build that wants nothing else.
 get_target_property(sources oar_objects SOURCES)
-list(FILTER sources INCLUDE REGEX "/(platform|operators/kernels/cpu)/[^/]+$")
+list(FILTER sources INCLUDE REGEX "/platform/[^/]+$|/operators/kernels/cpu/")
 add_library(oar_kernels STATIC EXCLUDE_FROM_ALL ${sources})
 target_include_directories(oar_kernels PUBLIC ${OAR_PUBLIC_FOLDERS} ${PROJECT_SOURCE_DIR})
 target_include_directories(oar_kernels SYSTEM PUBLIC ${OAR_HIGHWAY_INCLUDE_DIR})
@@ -40,6 +40,18 @@ add_executable(kernels_alone EXCLUDE_FROM_ALL ${sources})
 target_link_libraries(kernels_alone PRIVATE oar_kernels GTest::gmock_main Threads::Threads)
 target_link_options(kernels_alone PRIVATE LINKER:--gc-sections)
 target_compile_options(kernels_alone PRIVATE -O0)
+set_target_properties(oar_kernels kernels_alone PROPERTIES EXPORT_COMPILE_COMMANDS OFF)  # For lint.
+
+if(OAR_WITH_CUDA)
+  # A stand-in takes the place of the CUDA runtime, so this program cannot link the whole library.
+  add_executable(cuda_runtime_test platform/cuda/runtime_stream_test.cc platform/cuda/stand_in_runtime.cc
+                 ../platform/cuda/gpu.cc ../platform/cuda/runtime_stream.cc ../platform/error.cc)
+  target_include_directories(cuda_runtime_test PRIVATE ${OAR_PUBLIC_FOLDERS} ${PROJECT_SOURCE_DIR})
+  target_include_directories(cuda_runtime_test SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
+  target_link_libraries(cuda_runtime_test PRIVATE GTest::gmock_main)
+  target_compile_options(cuda_runtime_test PRIVATE -O0)
+  add_test(NAME cuda_runtime COMMAND cuda_runtime_test)
+endif()
 
 list(JOIN OAR_FAMILIES " " families)
 target_compile_definitions(fixtures_test PRIVATE OAR_FAMILIES="${families}")

@@ -44,10 +44,11 @@ void CudaGraphRunner::Record(std::span<KernelCall> calls, const KernelCall*& cur
   for (size_t begin = 0, end = 0; begin < calls.size(); begin = ++end) {
     while (end < calls.size() && calls[end].is_steady) ++end;
     if (end - begin < kShortest) continue;
-    stretches_.push_back({begin, end, device_.stream().Record([&] {
-                            for (const KernelCall& call : calls.subspan(begin, end - begin))
-                              (*(current = &call))();
-                          })});
+    std::unique_ptr<CudaRecording> recording = device_.stream().Record([&] {
+      for (const KernelCall& call : calls.subspan(begin, end - begin)) (*(current = &call))();
+    });
+    // Without one, the stretch is launched call by call.
+    if (recording) stretches_.push_back({begin, end, std::move(recording)});
   }
 }
 

@@ -1,6 +1,7 @@
 // Convolution on the CUDA place. cuDNN is given packed NCHW tensors alone, which all its algorithms
 // accept; other layouts, and padding that it cannot express, go through a copy. Depthwise layers,
-// and sizes past cuDNN's 32 bits, use a direct loop.
+// sizes past cuDNN's 32 bits, and layers for which it has no deterministic algorithm use a direct
+// loop.
 #include <climits>
 
 #include "operators/nn/conv.h"
@@ -170,38 +171,54 @@ const T* Staged(CudaDevice& device, Scratch& scratch, const ImageShape& images, 
   return copy.to;
 }
 
-}  // namespace
-
+// These two return whether cuDNN took the layer.
 template <class T>
-void Convolve(CudaDevice& device, const ConvGeometry& conv, const T* in, const T* filter, T* out) {
+bool CudnnForward(CudaDevice& device, const ConvGeometry& conv, const T* in, const T* filter,
+                  T* out) {
   const Staging staging(conv);
-  if (!staging.SuitsCudnn()) {
-    return ForEachPixel(device, conv.out, DirectForward<T>{conv, in, filter, out});
-  }
+  if (!staging.SuitsCudnn()) return false;
   Scratch scratch(device);
   const T* x = staging.copies_x() ? Staged<T>(device, scratch, staging.x(),
                                               {conv.in, in, nullptr, staging.top(), staging.left()})
                                   : in;
   T* y = staging.copies_y() ? scratch.Take<T>(staging.y().numel()) : out;
-  device.stream().Convolve(
-      {staging.Descriptors(Direction::kForward, kDataTypeOf<T>), x, filter, y});
+  const ConvolutionCall call{staging.Descriptors(Direction::kForward, kDataTypeOf<T>), x, filter,
+                             y};
+  if (!device.stream().Convolve(call)) return false;
   if (y != out) ForEachPixel(device, conv.out, Reframe<T>{staging.y(), y, out});
+  return true;
+}
+
+template <class T>
+bool CudnnBackward(CudaDevice& device, const ConvGeometry& conv, T* in, const T* filter,
+                   const T* out) {
+  const Staging staging(conv);
+  if (!staging.SuitsCudnn()) return false;
+  Scratch scratch(device);
+  const T* y = staging.copies_y() ? Staged<T>(device, scratch, staging.y(), {conv.out, out}) : out;
+  T* x = staging.copies_x() ? scratch.Take<T>(staging.x().numel()) : in;
+  const ConvolutionCall call{staging.Descriptors(Direction::kBackwardData, kDataTypeOf<T>), y,
+                             filter, x};
+  if (!device.stream().Convolve(call)) return false;
+  if (x != in) {
+    ForEachPixel(device, conv.in, Reframe<T>{staging.x(), x, in, -staging.top(), -staging.left()});
+  }
+  return true;
+}
+
+}  // namespace
+
+template <class T>
+void Convolve(CudaDevice& device, const ConvGeometry& conv, const T* in, const T* filter, T* out) {
+  if (CudnnForward(device, conv, in, filter, out)) return;
+  ForEachPixel(device, conv.out, DirectForward<T>{conv, in, filter, out});
 }
 
 template <class T>
 void ConvolveBack(CudaDevice& device, const ConvGeometry& conv, T* in, const T* filter,
                   const T* out) {
-  const Staging staging(conv);
-  if (!staging.SuitsCudnn()) {
-    return ForEachPixel(device, conv.in, DirectBackward<T>{conv, in, filter, out});
-  }
-  Scratch scratch(device);
-  const T* y = staging.copies_y() ? Staged<T>(device, scratch, staging.y(), {conv.out, out}) : out;
-  T* x = staging.copies_x() ? scratch.Take<T>(staging.x().numel()) : in;
-  device.stream().Convolve(
-      {staging.Descriptors(Direction::kBackwardData, kDataTypeOf<T>), y, filter, x});
-  if (x == in) return;
-  ForEachPixel(device, conv.in, Reframe<T>{staging.x(), x, in, -staging.top(), -staging.left()});
+  if (CudnnBackward(device, conv, in, filter, out)) return;
+  ForEachPixel(device, conv.in, DirectBackward<T>{conv, in, filter, out});
 }
 
 template void Convolve(CudaDevice&, const ConvGeometry&, const float*, const float*, float*);

@@ -8,7 +8,6 @@ namespace {
 struct Api {
   Symbols find;
   OAR_LIBRARY_FUNCTION(cublasCreate_v2);
-  OAR_LIBRARY_FUNCTION(cublasDestroy_v2);
   OAR_LIBRARY_FUNCTION(cublasGemmStridedBatchedEx_64);
   OAR_LIBRARY_FUNCTION(cublasGetStatusString);
   OAR_LIBRARY_FUNCTION(cublasSetStream_v2);
@@ -21,18 +20,18 @@ cublasOperation_t OperationOn(const GemmCall::Operand& operand) {
 
 class Cublas final : public LibraryHandle<GemmCall> {
  public:
-  Cublas(const Symbols& find, cudaStream_t stream, std::span<std::byte> workspace)
-      : api_{find}, handle_(nullptr, api_.cublasDestroy_v2) {
-    cublasHandle_t handle = nullptr;
-    Check(api_.cublasCreate_v2(&handle), "starting");
-    handle_.reset(handle);
+  explicit Cublas(const Symbols& find) : api_{find} {
+    Check(api_.cublasCreate_v2(&handle_), "starting");
+  }
+
+  void Bind(cudaStream_t stream, std::span<std::byte> workspace) override {
     // In this order: setting the stream forgets the workspace.
-    Check(api_.cublasSetStream_v2(handle, stream), "taking the stream");
-    Check(api_.cublasSetWorkspace_v2(handle, workspace.data(), workspace.size()),
+    Check(api_.cublasSetStream_v2(handle_, stream), "taking the stream");
+    Check(api_.cublasSetWorkspace_v2(handle_, workspace.data(), workspace.size()),
           "taking its workspace");
   }
 
-  void Queue(const GemmCall& call, bool allow_tf32) override {
+  bool Queue(const GemmCall& call, bool allow_tf32) override {
     const bool wide = call.dtype == DataType::kFloat64;
     const cudaDataType type = wide ? CUDA_R_64F : CUDA_R_32F;
     const cublasComputeType_t narrow =
@@ -40,11 +39,12 @@ class Cublas final : public LibraryHandle<GemmCall> {
     const HostScalar alpha(call.alpha, call.dtype);
     const HostScalar beta(call.beta, call.dtype);
     Check(api_.cublasGemmStridedBatchedEx_64(
-              handle_.get(), OperationOn(call.a), OperationOn(call.b), call.m, call.n, call.k,
+              handle_, OperationOn(call.a), OperationOn(call.b), call.m, call.n, call.k,
               alpha.get(), call.a.data, type, call.a.ld, call.a.stride, call.b.data, type,
               call.b.ld, call.b.stride, beta.get(), call.c, type, call.ldc, call.stride_c,
               call.batch_count, wide ? CUBLAS_COMPUTE_64F : narrow, CUBLAS_GEMM_DEFAULT),
           "multiplying matrices");
+    return true;
   }
 
  private:
@@ -55,14 +55,20 @@ class Cublas final : public LibraryHandle<GemmCall> {
   }
 
   Api api_;
-  std::unique_ptr<cublasContext, decltype(Api::cublasDestroy_v2)> handle_;
+  cublasHandle_t handle_ = nullptr;
 };
 
 }  // namespace
 
-std::unique_ptr<LibraryHandle<GemmCall>> NewCublasHandle(const Symbols& find, CUstream_st* stream,
-                                                         std::span<std::byte> workspace) {
-  return std::make_unique<Cublas>(find, stream, workspace);
+std::vector<LibraryFiles> CublasVersions(int toolkit_major) {
+  return {{StrCat("libcublas.so.", toolkit_major)},
+          {toolkit_major == 13 ? "libcublas.so.12" : "libcublas.so.13"}};
+}
+
+Symbols OpenCublas() { return OpenLibrary("cuBLAS", CublasVersions(CUBLAS_VER_MAJOR)); }
+
+std::unique_ptr<LibraryHandle<GemmCall>> NewCublasHandle(const Symbols& find) {
+  return std::make_unique<Cublas>(find);
 }
 
 }  // namespace oar

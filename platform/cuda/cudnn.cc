@@ -1,9 +1,18 @@
 #include "platform/cuda/libraries.h"
 
+// cuDNN opens these parts at the first call that needs each, and aborts if it cannot.
+oar::Symbols oar::OpenCudnn() {
+  return OpenLibrary(
+      "cuDNN",
+      {{"libcudnn.so.9", {"libcudnn_graph.so.9", "libcudnn_ops.so.9", "libcudnn_cnn.so.9"}},
+       {"libcudnn.so.8", {"libcudnn_ops_infer.so.8", "libcudnn_cnn_infer.so.8"}}});
+}
+
 // cuDNN is no part of the CUDA toolkit, and all but convolution works without it.
 #if __has_include(<cudnn.h>)
 #include <cudnn.h>
 
+#include <optional>
 #include <vector>
 
 namespace oar {
@@ -19,7 +28,6 @@ struct Api {
   OAR_LIBRARY_FUNCTION(cudnnCreateConvolutionDescriptor);
   OAR_LIBRARY_FUNCTION(cudnnCreateFilterDescriptor);
   OAR_LIBRARY_FUNCTION(cudnnCreateTensorDescriptor);
-  OAR_LIBRARY_FUNCTION(cudnnDestroy);
   OAR_LIBRARY_FUNCTION(cudnnDestroyConvolutionDescriptor);
   OAR_LIBRARY_FUNCTION(cudnnDestroyFilterDescriptor);
   OAR_LIBRARY_FUNCTION(cudnnDestroyTensorDescriptor);
@@ -42,37 +50,46 @@ using Owned = std::unique_ptr<T, cudnnStatus_t (*)(T*)>;
 // One set of descriptors serves every call: cuDNN reads them before the call returns.
 class Cudnn final : public LibraryHandle<ConvolutionCall> {
  public:
-  Cudnn(const Symbols& find, cudaStream_t stream, std::span<std::byte> workspace)
+  explicit Cudnn(const Symbols& find)
       : api_{find},
-        workspace_(workspace),
-        handle_(Create(api_.cudnnCreate, api_.cudnnDestroy)),
         x_(Create(api_.cudnnCreateTensorDescriptor, api_.cudnnDestroyTensorDescriptor)),
         y_(Create(api_.cudnnCreateTensorDescriptor, api_.cudnnDestroyTensorDescriptor)),
         filter_(Create(api_.cudnnCreateFilterDescriptor, api_.cudnnDestroyFilterDescriptor)),
         conv_(
             Create(api_.cudnnCreateConvolutionDescriptor, api_.cudnnDestroyConvolutionDescriptor)) {
-    Check(api_.cudnnSetStream(handle_.get(), stream), "taking the stream");
+    Check(api_.cudnnCreate(&handle_), "starting");
   }
 
-  void Queue(const ConvolutionCall& call, bool allow_tf32) override {
+  void Bind(cudaStream_t stream, std::span<std::byte> workspace) override {
+    Check(api_.cudnnSetStream(handle_, stream), "taking the stream");
+    if (workspace.size() != workspace_.size()) {
+      choices_.clear();
+      choices_made_ = 0;
+    }
+    workspace_ = workspace;
+  }
+
+  bool Queue(const ConvolutionCall& call, bool allow_tf32) override {
     const ConvolutionDescriptors& d = call.descriptors;
     SetDescriptors(d, allow_tf32);
-    const int algorithm = AlgorithmFor(d, allow_tf32);
+    const std::optional<int> algorithm = AlgorithmFor(d, allow_tf32);
+    if (!algorithm) return false;
     const HostScalar one(1, d.dtype);
     const HostScalar zero(0, d.dtype);
     if (d.direction == Direction::kForward) {
       Check(api_.cudnnConvolutionForward(
-                handle_.get(), one.get(), x_.get(), call.from, filter_.get(), call.filter,
-                conv_.get(), static_cast<cudnnConvolutionFwdAlgo_t>(algorithm), workspace_.data(),
+                handle_, one.get(), x_.get(), call.from, filter_.get(), call.filter, conv_.get(),
+                static_cast<cudnnConvolutionFwdAlgo_t>(*algorithm), workspace_.data(),
                 workspace_.size(), zero.get(), y_.get(), call.to),
             "convolving");
     } else {
       Check(api_.cudnnConvolutionBackwardData(
-                handle_.get(), one.get(), filter_.get(), call.filter, y_.get(), call.from,
-                conv_.get(), static_cast<cudnnConvolutionBwdDataAlgo_t>(algorithm),
-                workspace_.data(), workspace_.size(), zero.get(), x_.get(), call.to),
+                handle_, one.get(), filter_.get(), call.filter, y_.get(), call.from, conv_.get(),
+                static_cast<cudnnConvolutionBwdDataAlgo_t>(*algorithm), workspace_.data(),
+                workspace_.size(), zero.get(), x_.get(), call.to),
             "convolving backwards");
     }
+    return true;
   }
 
  private:
@@ -84,7 +101,7 @@ class Cudnn final : public LibraryHandle<ConvolutionCall> {
   struct Choice {
     ConvolutionDescriptors descriptors;
     bool allow_tf32;
-    int algorithm;
+    std::optional<int> algorithm;
   };
 
   void Check(cudnnStatus_t status, const char* doing) const {
@@ -124,7 +141,7 @@ class Cudnn final : public LibraryHandle<ConvolutionCall> {
           "setting the precision");
   }
 
-  int AlgorithmFor(const ConvolutionDescriptors& d, bool allow_tf32) {
+  std::optional<int> AlgorithmFor(const ConvolutionDescriptors& d, bool allow_tf32) {
     for (const Choice& choice : choices_) {
       if (choice.descriptors == d && choice.allow_tf32 == allow_tf32) return choice.algorithm;
     }
@@ -137,8 +154,8 @@ class Cudnn final : public LibraryHandle<ConvolutionCall> {
 
   // The best-ranked algorithm that fits the workspace and gives the same bits in every run. The
   // ranking ignores our math type, but asking for an algorithm's workspace does not.
-  template <class Ranked, class Algorithm, class NeedOf>
-  int Choose(std::span<const Ranked> ranking, Algorithm fallback, const NeedOf& need_of) const {
+  template <class Ranked, class NeedOf>
+  std::optional<int> Choose(std::span<const Ranked> ranking, const NeedOf& need_of) const {
     for (const Ranked& entry : ranking) {
       size_t bytes = 0;
       if (entry.status == CUDNN_STATUS_SUCCESS && entry.determinism == CUDNN_DETERMINISTIC &&
@@ -146,42 +163,38 @@ class Cudnn final : public LibraryHandle<ConvolutionCall> {
         return entry.algo;
       }
     }
-    return fallback;
+    return std::nullopt;
   }
 
-  int ChooseForward() const {
+  std::optional<int> ChooseForward() const {
     cudnnConvolutionFwdAlgoPerf_t ranking[kMaxRanked] = {};
     int count = 0;
-    Check(api_.cudnnGetConvolutionForwardAlgorithm_v7(handle_.get(), x_.get(), filter_.get(),
-                                                      conv_.get(), y_.get(), kMaxRanked, &count,
-                                                      ranking),
+    Check(api_.cudnnGetConvolutionForwardAlgorithm_v7(handle_, x_.get(), filter_.get(), conv_.get(),
+                                                      y_.get(), kMaxRanked, &count, ranking),
           "ranking algorithms");
     return Choose<cudnnConvolutionFwdAlgoPerf_t>(
-        {ranking, ranking + count}, CUDNN_CONVOLUTION_FWD_ALGO_IMPLICIT_GEMM,
-        [this](cudnnConvolutionFwdAlgo_t algorithm, size_t* bytes) {
+        {ranking, ranking + count}, [this](cudnnConvolutionFwdAlgo_t algorithm, size_t* bytes) {
           return api_.cudnnGetConvolutionForwardWorkspaceSize(
-              handle_.get(), x_.get(), filter_.get(), conv_.get(), y_.get(), algorithm, bytes);
+              handle_, x_.get(), filter_.get(), conv_.get(), y_.get(), algorithm, bytes);
         });
   }
 
-  int ChooseBackward() const {
+  std::optional<int> ChooseBackward() const {
     cudnnConvolutionBwdDataAlgoPerf_t ranking[kMaxRanked] = {};
     int count = 0;
-    Check(api_.cudnnGetConvolutionBackwardDataAlgorithm_v7(handle_.get(), filter_.get(), y_.get(),
-                                                           conv_.get(), x_.get(), kMaxRanked,
-                                                           &count, ranking),
+    Check(api_.cudnnGetConvolutionBackwardDataAlgorithm_v7(
+              handle_, filter_.get(), y_.get(), conv_.get(), x_.get(), kMaxRanked, &count, ranking),
           "ranking algorithms");
     return Choose<cudnnConvolutionBwdDataAlgoPerf_t>(
-        {ranking, ranking + count}, CUDNN_CONVOLUTION_BWD_DATA_ALGO_0,
-        [this](cudnnConvolutionBwdDataAlgo_t algorithm, size_t* bytes) {
+        {ranking, ranking + count}, [this](cudnnConvolutionBwdDataAlgo_t algorithm, size_t* bytes) {
           return api_.cudnnGetConvolutionBackwardDataWorkspaceSize(
-              handle_.get(), filter_.get(), y_.get(), conv_.get(), x_.get(), algorithm, bytes);
+              handle_, filter_.get(), y_.get(), conv_.get(), x_.get(), algorithm, bytes);
         });
   }
 
   Api api_;
   std::span<std::byte> workspace_;
-  Owned<cudnnContext> handle_;
+  cudnnHandle_t handle_ = nullptr;
   Owned<cudnnTensorStruct> x_;
   Owned<cudnnTensorStruct> y_;
   Owned<cudnnFilterStruct> filter_;
@@ -192,10 +205,8 @@ class Cudnn final : public LibraryHandle<ConvolutionCall> {
 
 }  // namespace
 
-std::unique_ptr<LibraryHandle<ConvolutionCall>> NewCudnnHandle(const Symbols& find,
-                                                               CUstream_st* stream,
-                                                               std::span<std::byte> workspace) {
-  return std::make_unique<Cudnn>(find, stream, workspace);
+std::unique_ptr<LibraryHandle<ConvolutionCall>> NewCudnnHandle(const Symbols& find) {
+  return std::make_unique<Cudnn>(find);
 }
 
 }  // namespace oar
@@ -203,7 +214,7 @@ std::unique_ptr<LibraryHandle<ConvolutionCall>> NewCudnnHandle(const Symbols& fi
 #else
 
 std::unique_ptr<oar::LibraryHandle<oar::ConvolutionCall>> oar::NewCudnnHandle(
-    const Symbols& /*find*/, CUstream_st* /*stream*/, std::span<std::byte> /*workspace*/) {
+    const Symbols& /*find*/) {
   Fail(ErrorCode::kDevice, "this model needs cuDNN, but oar was built where there was no cudnn.h");
 }
 

@@ -3,9 +3,10 @@
 #pragma once
 
 #include <functional>
-#include <initializer_list>
 #include <memory>
 #include <span>
+#include <string>
+#include <vector>
 
 #include "platform/cuda/library_calls.h"
 
@@ -16,28 +17,39 @@ namespace oar {
 // Finds a function of a library by name, or throws.
 using Symbols = std::function<void*(const char* name)>;
 
-// Opens the first of `files` that the dynamic loader finds. It then stays loaded.
-Symbols OpenLibrary(const char* title, std::initializer_list<const char*> files);
-inline Symbols OpenCublas() {
-  return OpenLibrary("cuBLAS", {"libcublas.so.13", "libcublas.so.12"});
-}
-inline Symbols OpenCudnn() { return OpenLibrary("cuDNN", {"libcudnn.so.9", "libcudnn.so.8"}); }
+// One version of a library.
+struct LibraryFiles {
+  std::string name;
+  // Files that it would open by itself, beside it or in the loader's folders.
+  std::vector<std::string> parts = {};
+};
 
-// A library's handle, bound to one stream. Its GPU must be the thread's current one.
+// Opens the first version of which the dynamic loader finds every file. It then stays loaded.
+Symbols OpenLibrary(const char* title, const std::vector<LibraryFiles>& versions);
+
+// The toolkit's own version comes first: a later one may need a newer driver than oar does.
+std::vector<LibraryFiles> CublasVersions(int toolkit_major);
+Symbols OpenCublas();
+Symbols OpenCudnn();
+
+// A library's handle for one GPU, which must be the thread's current one at each call.
+//
+// The library's own handle is never destroyed, so keep these in a pool. Destroying one waits for
+// the whole GPU, which spoils any graph that another thread is recording, and crashes at exit if
+// the library has shut down first.
 template <class Call>
 class LibraryHandle {
  public:
   virtual ~LibraryHandle() = default;
-  virtual void Queue(const Call& call, bool allow_tf32) = 0;
+  // `workspace` is device memory, and all the working memory that later calls get. So none
+  // allocates, and a recorded graph never points to memory that has moved.
+  virtual void Bind(CUstream_st* stream, std::span<std::byte> workspace) = 0;
+  // False, with nothing queued, if no algorithm fits the workspace and is deterministic.
+  virtual bool Queue(const Call& call, bool allow_tf32) = 0;
 };
 
-// `workspace` is device memory that outlives the handle. It is all the working memory that calls
-// get, so none allocates, and a captured graph never points to memory that has moved.
-std::unique_ptr<LibraryHandle<GemmCall>> NewCublasHandle(const Symbols& find, CUstream_st* stream,
-                                                         std::span<std::byte> workspace);
-std::unique_ptr<LibraryHandle<ConvolutionCall>> NewCudnnHandle(const Symbols& find,
-                                                               CUstream_st* stream,
-                                                               std::span<std::byte> workspace);
+std::unique_ptr<LibraryHandle<GemmCall>> NewCublasHandle(const Symbols& find);
+std::unique_ptr<LibraryHandle<ConvolutionCall>> NewCudnnHandle(const Symbols& find);
 
 // A factor in the type of a call's elements, which is how both libraries take one.
 class HostScalar {

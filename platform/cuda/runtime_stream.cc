@@ -1,50 +1,147 @@
 // CudaStream on the CUDA runtime.
 #include <cuda_runtime_api.h>
 
+#include <algorithm>
+#include <list>
+#include <mutex>
+
+#include "platform/cuda/gpu.h"
 #include "platform/cuda/libraries.h"
 #include "platform/cuda/stream.h"
 
 namespace oar {
 namespace {
 
-class RuntimeStream final : public CudaStream {
+// Lends a library's handles to streams. It lasts as long as the process, and holds as many handles
+// for each GPU as have been in use at once.
+template <class Call>
+class HandlePool {
  public:
-  explicit RuntimeStream(int index) : index_(index) {
-    int count = 0;
-    Check(cudaGetDeviceCount(&count), "finding a GPU");
-    if (index >= count) {
-      Fail(ErrorCode::kDevice, "cuda:", index, " does not exist: the number of GPUs is ", count);
-    }
-    Select();
-    cudaStream_t stream = nullptr;
-    Check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "creating a stream");
-    stream_.reset(stream);
-    void* fault = nullptr;
-    Check(cudaHostAlloc(&fault, sizeof(IndexCheck::Fault), cudaHostAllocMapped), "pinning memory");
-    fault_.reset(new (fault) IndexCheck::Fault{});
+  struct Entry {
+    int gpu;
+    std::unique_ptr<LibraryHandle<Call>> handle;
+  };
+  using Loan = std::list<Entry>;  // One entry, which can be given back without allocating.
+
+  static HandlePool& Get() {
+    static auto* pool = new HandlePool;
+    return *pool;
   }
 
-  // The libraries' handles belong to this GPU, and queued work may still be using them.
+  // Empty if that GPU has no idle handle.
+  Loan Borrow(int gpu) {
+    const std::lock_guard lock(mutex_);
+    Loan loan;
+    const auto entry = std::ranges::find(idle_, gpu, &Entry::gpu);
+    if (entry != idle_.end()) loan.splice(loan.end(), idle_, entry);
+    return loan;
+  }
+
+  void GiveBack(Loan& loan) {
+    const std::lock_guard lock(mutex_);
+    idle_.splice(idle_.begin(), loan);
+  }
+
+ private:
+  std::mutex mutex_;
+  std::list<Entry> idle_;
+};
+
+// A library as one stream uses it.
+template <class Call>
+struct Library {
+  Symbols (*open)();
+  std::unique_ptr<LibraryHandle<Call>> (*new_handle)(const Symbols&);
+  size_t workspace_bytes;
+
+  HandlePool<Call>& pool = HandlePool<Call>::Get();
+  typename HandlePool<Call>::Loan loan = {};
+  void* workspace = nullptr;
+  bool is_bound = false;
+};
+
+class Graph final : public CudaRecording {
+ public:
+  Graph(const Gpu& gpu, cudaStream_t stream) : gpu_(gpu), stream_(stream) {}
+  Graph(const Graph&) = delete;
+  Graph& operator=(const Graph&) = delete;
+  ~Graph() override {
+    if (executable_ != nullptr) gpu_.Release([this] { cudaGraphExecDestroy(executable_); });
+  }
+
+  // Ends the stream's capture, and returns whether it can be replayed.
+  bool EndCapture() {
+    cudaGraph_t graph = nullptr;
+    if (cudaStreamEndCapture(stream_, &graph) == cudaSuccess) {
+      if (cudaGraphInstantiateWithFlags(&executable_, graph, 0) != cudaSuccess) {
+        executable_ = nullptr;
+      }
+      cudaGraphDestroy(graph);
+    }
+    cudaGetLastError();
+    return executable_ != nullptr;
+  }
+
+  void Replay() override {
+    const Gpu::Selection selection(gpu_);
+    gpu_.Check(cudaGraphLaunch(executable_, stream_), "replaying a graph");
+  }
+
+ private:
+  Gpu gpu_;
+  cudaStream_t stream_;
+  cudaGraphExec_t executable_ = nullptr;
+};
+
+// Each call selects the GPU: the current one belongs to the thread, and a session may move between
+// threads.
+class RuntimeStream final : public CudaStream {
+ public:
+  explicit RuntimeStream(int index) : gpu_(index) {}
+  RuntimeStream(const RuntimeStream&) = delete;
+  RuntimeStream& operator=(const RuntimeStream&) = delete;
+
+  // Apart from the constructor, so that the destructor undoes a start that fails halfway.
+  void Start() {
+    const Gpu::Selection selection(gpu_);
+    gpu_.Check(cudaStreamCreateWithFlags(&stream_, cudaStreamNonBlocking), "creating a stream");
+    void* fault = nullptr;
+    gpu_.Check(cudaHostAlloc(&fault, sizeof *fault_, cudaHostAllocMapped), "pinning memory");
+    fault_ = new (fault) IndexCheck::Fault{};
+  }
+
   ~RuntimeStream() override {
-    if (cudaSetDevice(index_) == cudaSuccess) cudaStreamSynchronize(stream_.get());
+    if (stream_ == nullptr) return;
+    gpu_.Release([this] {
+      cudaStreamSynchronize(stream_);  // Queued work may still be using the rest.
+      for (void* workspace : {cublas_.workspace, cudnn_.workspace}) {
+        if (workspace != nullptr) cudaFree(workspace);
+      }
+      if (fault_ != nullptr) cudaFreeHost(fault_);
+      cudaStreamDestroy(stream_);
+    });
+    cublas_.pool.GiveBack(cublas_.loan);
+    cudnn_.pool.GiveBack(cudnn_.loan);
   }
 
   void* TryAllocate(size_t bytes) override {
-    Select();
+    const Gpu::Selection selection(gpu_);
     void* memory = nullptr;
     const cudaError_t status = cudaMalloc(&memory, bytes);
     if (status == cudaErrorMemoryAllocation) {
       cudaGetLastError();
       return nullptr;
     }
-    Check(status, "allocating");
+    gpu_.Check(status, "allocating");
     return memory;
   }
 
   // Destructors call this, so a failure is left for the next call to report.
-  void Free(void* memory) override { cudaFree(memory); }
+  void Free(void* memory) override {
+    gpu_.Release([memory] { cudaFree(memory); });
+  }
 
-  IndexCheck::Fault* fault() override { return fault_.get(); }
+  IndexCheck::Fault* fault() override { return fault_; }
 
   void Copy(void* to, const void* from, size_t bytes) override {
     Transfer(to, from, bytes, cudaMemcpyDeviceToDevice);
@@ -56,120 +153,88 @@ class RuntimeStream final : public CudaStream {
     Transfer(host, from, bytes, cudaMemcpyDeviceToHost);
   }
 
-  void Gemm(const GemmCall& call) override {
-    Select();
-    if (!cublas_) {
-      const Symbols library = OpenCublas();
-      cublas_ = NewCublasHandle(library, stream_.get(), Reserve(cublas_workspace_, 32 << 20));
-    }
-    cublas_->Queue(call, allow_tf32_);
-  }
-
-  void Convolve(const ConvolutionCall& call) override {
-    Select();
-    if (!cudnn_) {
-      const Symbols library = OpenCudnn();
-      cudnn_ = NewCudnnHandle(library, stream_.get(), Reserve(cudnn_workspace_, 64 << 20));
-    }
-    cudnn_->Queue(call, allow_tf32_);
-  }
-
+  void Gemm(const GemmCall& call) override { Queue(cublas_, call); }
+  bool Convolve(const ConvolutionCall& call) override { return Queue(cudnn_, call); }
   void AllowTf32(bool allow) override { allow_tf32_ = allow; }
 
   void Launch(const internal::Launch& launch, LaunchShape shape) override {
-    Select();
+    const Gpu::Selection selection(gpu_);
     int64_t count = launch.count;
     void* arguments[] = {const_cast<void*>(launch.functor), &count};
-    Check(cudaLaunchKernel(launch.kernel, dim3(shape.blocks), dim3(shape.threads_per_block),
-                           arguments, 0, stream_.get()),
-          "launching a kernel");
+    gpu_.Check(cudaLaunchKernel(launch.kernel, dim3(shape.blocks), dim3(shape.threads_per_block),
+                                arguments, 0, stream_),
+               "launching a kernel");
   }
 
-  void Synchronize() override { Check(cudaStreamSynchronize(stream_.get()), "running kernels"); }
+  void Synchronize() override {
+    const Gpu::Selection selection(gpu_);
+    gpu_.Check(cudaStreamSynchronize(stream_), "running kernels");
+  }
 
   std::unique_ptr<CudaRecording> Record(const std::function<void()>& queue_work) override {
-    Select();
+    const Gpu::Selection selection(gpu_);
+    auto graph = std::make_unique<Graph>(gpu_, stream_);
     // The relaxed mode leaves other threads free to allocate while this stream captures.
-    Check(cudaStreamBeginCapture(stream_.get(), cudaStreamCaptureModeRelaxed), "starting a graph");
-    cudaGraph_t graph = nullptr;
+    gpu_.Check(cudaStreamBeginCapture(stream_, cudaStreamCaptureModeRelaxed), "starting a graph");
     try {
       queue_work();
+    } catch (const Error& error) {
+      graph->EndCapture();
+      // In a spoilt capture every call fails. A fault of the work itself recurs when it is
+      // launched.
+      if (error.code() == ErrorCode::kDevice) return nullptr;
+      throw;
     } catch (...) {
-      if (cudaStreamEndCapture(stream_.get(), &graph) == cudaSuccess) cudaGraphDestroy(graph);
-      cudaGetLastError();
+      graph->EndCapture();
       throw;
     }
-    Check(cudaStreamEndCapture(stream_.get(), &graph), "recording a graph");
-    cudaGraphExec_t executable = nullptr;
-    const cudaError_t status = cudaGraphInstantiateWithFlags(&executable, graph, 0);
-    cudaGraphDestroy(graph);
-    Check(status, "preparing a graph");
-    return std::make_unique<Graph>(*this, executable);
+    return graph->EndCapture() ? std::move(graph) : nullptr;
   }
 
  private:
-  class Graph final : public CudaRecording {
-   public:
-    Graph(const RuntimeStream& owner, cudaGraphExec_t executable)
-        : owner_(owner), executable_(executable) {}
-    ~Graph() override { cudaGraphExecDestroy(executable_); }
-
-    void Replay() override {
-      owner_.Select();
-      owner_.Check(cudaGraphLaunch(executable_, owner_.stream_.get()), "replaying a graph");
-    }
-
-   private:
-    const RuntimeStream& owner_;
-    cudaGraphExec_t executable_;
-  };
-
-  struct Destroy {
-    void operator()(cudaStream_t stream) const { cudaStreamDestroy(stream); }
-    void operator()(IndexCheck::Fault* fault) const { cudaFreeHost(fault); }
-    void operator()(std::byte* memory) const { cudaFree(memory); }
-  };
-  using Workspace = std::unique_ptr<std::byte, Destroy>;
-
-  std::span<std::byte> Reserve(Workspace& workspace, size_t bytes) {
-    if (!workspace) workspace.reset(static_cast<std::byte*>(TryAllocate(bytes)));
-    if (!workspace) {
-      Fail(ErrorCode::kOutOfMemory, "cuda:", index_, " has no room for a workspace of ", bytes,
-           " bytes");
-    }
-    return {workspace.get(), bytes};
+  template <class Call>
+  bool Queue(Library<Call>& library, const Call& call) {
+    const Gpu::Selection selection(gpu_);
+    if (!library.is_bound) Bind(library);
+    return library.loan.front().handle->Queue(call, allow_tf32_);
   }
 
-  void Check(cudaError_t status, const char* doing) const {
-    if (status == cudaSuccess) return;
-    cudaGetLastError();
-    Fail(ErrorCode::kDevice, "cuda:", index_, " failed while ", doing, ": ",
-         status == cudaErrorInsufficientDriver ? "there is no NVIDIA driver, or it is too old"
-                                               : cudaGetErrorString(status));
+  // Any of these steps may fail, and the next call goes on from there.
+  template <class Call>
+  void Bind(Library<Call>& library) {
+    if (library.loan.empty()) library.loan = library.pool.Borrow(gpu_.index());
+    if (library.loan.empty()) {
+      library.loan.push_back({gpu_.index(), library.new_handle(library.open())});
+    }
+    if (library.workspace == nullptr) library.workspace = TryAllocate(library.workspace_bytes);
+    if (library.workspace == nullptr) {
+      Fail(ErrorCode::kOutOfMemory, "cuda:", gpu_.index(), " has no room for a workspace of ",
+           library.workspace_bytes, " bytes");
+    }
+    library.loan.front().handle->Bind(
+        stream_, {static_cast<std::byte*>(library.workspace), library.workspace_bytes});
+    library.is_bound = true;
   }
-
-  // The current GPU belongs to the thread, and a session may move between threads.
-  void Select() const { Check(cudaSetDevice(index_), "selecting the GPU"); }
 
   void Transfer(void* to, const void* from, size_t bytes, cudaMemcpyKind kind) const {
-    Select();
-    Check(cudaMemcpyAsync(to, from, bytes, kind, stream_.get()), "copying");
+    const Gpu::Selection selection(gpu_);
+    gpu_.Check(cudaMemcpyAsync(to, from, bytes, kind, stream_), "copying");
   }
 
-  int index_;
-  std::unique_ptr<CUstream_st, Destroy> stream_;
-  std::unique_ptr<IndexCheck::Fault, Destroy> fault_;
-  Workspace cublas_workspace_;
-  Workspace cudnn_workspace_;
-  std::unique_ptr<LibraryHandle<GemmCall>> cublas_;
-  std::unique_ptr<LibraryHandle<ConvolutionCall>> cudnn_;
+  Gpu gpu_;
+  cudaStream_t stream_ = nullptr;
+  IndexCheck::Fault* fault_ = nullptr;
+  Library<GemmCall> cublas_{OpenCublas, NewCublasHandle, 32 << 20};
+  Library<ConvolutionCall> cudnn_{OpenCudnn, NewCudnnHandle, 64 << 20};
   bool allow_tf32_ = false;
 };
 
 }  // namespace
 
 std::shared_ptr<CudaStream> OpenRuntimeStream(int index) {
-  return std::make_shared<RuntimeStream>(index);
+  auto stream = std::make_shared<RuntimeStream>(index);
+  stream->Start();
+  return stream;
 }
 
 }  // namespace oar

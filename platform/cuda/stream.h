@@ -23,7 +23,8 @@ class CudaRecording {
   virtual void Replay() = 0;
 };
 
-// One GPU and one ordered queue of work on it. Failures throw kDevice.
+// One GPU and one ordered queue of work on it. Failures throw kDevice. Each call leaves the
+// thread's current GPU as it found it.
 class CudaStream {
  public:
   virtual ~CudaStream() = default;
@@ -41,11 +42,13 @@ class CudaStream {
 
   // These may be captured in a graph once the same shapes have run outside one.
   virtual void Gemm(const GemmCall& call) = 0;
-  virtual void Convolve(const ConvolutionCall& call) = 0;
+  // False, with nothing queued, if no algorithm fits the workspace and is deterministic.
+  [[nodiscard]] virtual bool Convolve(const ConvolutionCall& call) = 0;
   // Lets those two round float32 factors to TF32's 10 bits of fraction. Off at first.
   virtual void AllowTf32(bool allow) = 0;
 
   // Records what `queue_work` queues, without running it. It must not allocate or involve the host.
+  // Null if the recording was spoilt, as it is when another thread waits for the whole GPU.
   virtual std::unique_ptr<CudaRecording> Record(const std::function<void()>& queue_work) = 0;
 
   int64_t host_contacts = 0;  // Uploads and waits so far, which CudaDevice counts.

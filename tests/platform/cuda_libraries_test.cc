@@ -23,9 +23,13 @@ using StandIns = std::map<std::string, void*>;
 #define STAND_IN(function, ...) \
   { #function, reinterpret_cast < void*>(static_cast <decltype(&function)>(__VA_ARGS__)) }
 
-// Every name must exist in the real library, even where a stand-in replaces it.
+// Every name must exist in the real library, even where a stand-in replaces it. Handles are
+// never destroyed, so nothing has cause to look for a way to.
 Symbols Replacing(const Symbols& real, const StandIns& stand_ins) {
   return [=](const char* name) {
+    EXPECT_THAT(
+        name,
+        ::testing::Not(::testing::AnyOfArray<std::string>({"cublasDestroy_v2", "cudnnDestroy"})));
     void* function = real(name);
     return stand_ins.contains(name) ? stand_ins.at(name) : function;
   };
@@ -45,14 +49,29 @@ float buffers[3];
 TEST(CudaLibraries, AMissingOneIsAnOrdinaryError) {
   EXPECT_THAT(
       [] {
-        OpenLibrary("cuNONE", {"libnone.so.2", "libnone.so.1"});
+        OpenLibrary("cuNONE", {{"libnone.so.2"}, {"libnone.so.1"}});
       },
       ::testing::ThrowsMessage<Error>(AllOf(HasSubstr("needs cuNONE"), HasSubstr("libnone.so.1"))));
   EXPECT_THAT(
       [] {
-        OpenLibrary("libm", {"libnone.so.1", "libm.so.6"})("none");
+        OpenLibrary("libm", {{"libnone.so.1"}, {"libm.so.6"}})("none");
       },
       ::testing::ThrowsMessage<Error>(HasSubstr("libm.so.6 lacks the function none")));
+}
+
+TEST(CudaLibraries, AMissingPartIsAnOrdinaryError) {
+  EXPECT_NE(OpenLibrary("libm", {{"libm.so.6", {"libc.so.6"}}})("cos"), nullptr);
+  EXPECT_THAT(
+      [] {
+        OpenLibrary("libm", {{"libm.so.6", {"libc.so.6", "libm_part.so.6"}}});
+      },
+      ::testing::ThrowsMessage<Error>(AllOf(HasSubstr("needs libm"), HasSubstr("libm_part.so.6"))));
+}
+
+TEST(CudaLibraries, TheToolkitsOwnCublasComesFirst) {
+  const auto named = [](const char* name) { return ::testing::Field(&LibraryFiles::name, name); };
+  EXPECT_THAT(CublasVersions(12), ElementsAre(named("libcublas.so.12"), named("libcublas.so.13")));
+  EXPECT_THAT(CublasVersions(13), ElementsAre(named("libcublas.so.13"), named("libcublas.so.12")));
 }
 
 TEST(CudaLibraries, CublasGetsEachArgumentInItsPlace) {
@@ -76,12 +95,11 @@ TEST(CudaLibraries, CublasGetsEachArgumentInItsPlace) {
     precision = compute;
     return m > 100 ? CUBLAS_STATUS_INVALID_VALUE : CUBLAS_STATUS_SUCCESS;
   };
-  const auto cublas = NewCublasHandle(
-      Replacing(real,
-                {STAND_IN(cublasCreate_v2, succeed), STAND_IN(cublasDestroy_v2, succeed),
-                 STAND_IN(cublasSetStream_v2, succeed), STAND_IN(cublasSetWorkspace_v2, succeed),
-                 STAND_IN(cublasGemmStridedBatchedEx_64, gemm)}),
-      nullptr, workspace);
+  const auto cublas = NewCublasHandle(Replacing(
+      real,
+      {STAND_IN(cublasCreate_v2, succeed), STAND_IN(cublasSetStream_v2, succeed),
+       STAND_IN(cublasSetWorkspace_v2, succeed), STAND_IN(cublasGemmStridedBatchedEx_64, gemm)}));
+  cublas->Bind(nullptr, workspace);
 
   GemmCall call{DataType::kFloat32,         2,  3,           4,  5,  {true, buffers, 6, 7},
                 {false, buffers + 1, 8, 9}, 10, buffers + 2, 11, 12, 13};
@@ -158,7 +176,6 @@ StandIns CudnnStandIns() {
     return seen->Note(x_desc, filter, conv, y_desc);
   };
   return {STAND_IN(cudnnCreate, succeed),
-          STAND_IN(cudnnDestroy, succeed),
           STAND_IN(cudnnSetStream, succeed),
           STAND_IN(cudnnGetConvolutionForwardAlgorithm_v7, rank),
           STAND_IN(cudnnGetConvolutionBackwardDataAlgorithm_v7, rank),
@@ -173,7 +190,8 @@ TEST(CudaLibraries, CudnnReadsTheDescriptorsAsTheyAreMeant) {
   if (!real) GTEST_SKIP() << "cuDNN is not installed";
   Seen state{real};
   seen = &state;
-  const auto cudnn = NewCudnnHandle(Replacing(real, CudnnStandIns()), nullptr, workspace);
+  const auto cudnn = NewCudnnHandle(Replacing(real, CudnnStandIns()));
+  cudnn->Bind(nullptr, workspace);
   ConvolutionCall call{{.direction = Direction::kForward,
                         .dtype = DataType::kFloat32,
                         .x = {{2, 6, 10, 20}, {1200, 200, 20, 1}},
@@ -189,7 +207,7 @@ TEST(CudaLibraries, CudnnReadsTheDescriptorsAsTheyAreMeant) {
   for (const Direction direction : {Direction::kForward, Direction::kBackwardData}) {
     call.descriptors.direction = direction;
     for (const bool tf32 : {false, true, false}) {
-      cudnn->Queue(call, tf32);
+      EXPECT_TRUE(cudnn->Queue(call, tf32));
       EXPECT_EQ(state.y, call.descriptors.y);
       EXPECT_EQ(state.derived_y, call.descriptors.y.dims);
       EXPECT_EQ(state.math, tf32 ? CUDNN_DEFAULT_MATH : CUDNN_FMA_MATH);
@@ -209,6 +227,15 @@ TEST(CudaLibraries, CudnnReadsTheDescriptorsAsTheyAreMeant) {
   cudnn->Queue(call, false);
   cudnn->Queue(first, false);
   EXPECT_EQ(state.rankings, 1) << "only the latest choices are kept";
+
+  // Now no deterministic algorithm fits.
+  cudnn->Bind(nullptr, std::span(workspace).first(10));
+  state.algorithm = -1;
+  for (const Direction direction : {Direction::kForward, Direction::kBackwardData}) {
+    call.descriptors.direction = direction;
+    EXPECT_FALSE(cudnn->Queue(call, false));
+  }
+  EXPECT_EQ(state.algorithm, -1);
 
   call.descriptors.stride = {0, 0};
   EXPECT_THAT([&] { cudnn->Queue(call, false); },

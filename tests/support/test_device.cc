@@ -158,8 +158,10 @@ class TestStream final : public CudaStream {
   void Gemm(const GemmCall& call) override {
     Queue([call] { EmulateGemm(call); });
   }
-  void Convolve(const ConvolutionCall& call) override {
+  bool Convolve(const ConvolutionCall& call) override {
+    if (test_device_troubles.has_no_convolution_algorithm) return false;
     Queue([call] { EmulateConvolution(call); });
+    return true;
   }
   void AllowTf32(bool /*allow*/) override {}
 
@@ -171,6 +173,7 @@ class TestStream final : public CudaStream {
       recording_ = nullptr;
       throw;
     }
+    if (test_device_troubles.spoils_recordings) recording_ = nullptr;
     return std::move(recording_);
   }
 

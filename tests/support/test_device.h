@@ -22,4 +22,11 @@ struct TestDeviceCounts {
 };
 TestDeviceCounts TestDeviceCountsNow();
 
+// Things that a real GPU does now and then. The test device does them while they are set here.
+struct TestDeviceTroubles {
+  bool spoils_recordings = false;
+  bool has_no_convolution_algorithm = false;
+};
+inline TestDeviceTroubles test_device_troubles;
+
 }  // namespace oar::testing

@@ -10,6 +10,8 @@
 #include "operators/nn/conv.h"
 #include "platform/cuda/stream.h"
 #include "tests/support/emulated_libraries.h"
+#include "tests/support/environment.h"
+#include "tests/support/test_device.h"
 
 namespace oar::testing {
 namespace {
@@ -27,7 +29,10 @@ struct Spy final : CudaStream {
   std::byte memory{};
 
   void Gemm(const GemmCall& call) override { gemm = call; }
-  void Convolve(const ConvolutionCall& call) override { convolution = call; }
+  bool Convolve(const ConvolutionCall& call) override {
+    convolution = call;
+    return true;
+  }
   void Launch(const internal::Launch& /*launch*/, LaunchShape /*shape*/) override { ++launches; }
   void* TryAllocate(size_t /*bytes*/) override { return &memory; }
   IndexCheck::Fault* fault() override { return &no_fault; }
@@ -133,6 +138,33 @@ TEST_F(LibraryCalls, DepthwiseLayersAndHugeTensorsUseTheDirectLoop) {
   ConvolveBack(device_, huge, &a_, &b_, &c_);
   EXPECT_FALSE(spy_.convolution);
   EXPECT_EQ(spy_.launches, 2);
+}
+
+// The output of a grouped, strided and dilated layer, followed by its adjoint's.
+std::vector<float> ConvolveBothWays(Layout layout) {
+  const ConvGeometry layer{
+      {2, 6, 10, 20, layout}, {2, 4, 5, 18, layout}, {{3, 2, 1, 1, 1}, {5, 1, 2, 3, 3}}, 2};
+  std::vector<float> values(layer.in.numel());
+  for (size_t i = 0; i < values.size(); ++i) values[i] = static_cast<float>(i * i % 7) - 3;
+  std::vector<float> results(layer.out.numel() + layer.in.numel());
+  CudaDevice device(0);
+  Scratch scratch(device);
+  const float* operands = scratch.Mirror<float>(values);
+  auto* to = scratch.Take<float>(std::ssize(results));
+  Convolve(device, layer, operands, operands + 1, to);
+  ConvolveBack(device, layer, to + layer.out.numel(), operands + 1, operands);
+  device.Download(results.data(), to, results.size() * sizeof(float));
+  return results;
+}
+
+TEST(CudaConvolution, TheDirectLoopStandsInWhereCudnnHasNoAlgorithm) {
+  if (UsesRealGpu()) GTEST_SKIP() << "only the test device refuses a layer on request";
+  for (const Layout layout : {Layout::kChannelsFirst, Layout::kChannelsLast}) {
+    const std::vector<float> by_cudnn = ConvolveBothWays(layout);
+    test_device_troubles.has_no_convolution_algorithm = true;
+    EXPECT_EQ(ConvolveBothWays(layout), by_cudnn);
+    test_device_troubles = {};
+  }
 }
 
 TEST(EmulatedLibraries, MatricesAreColumnMajor) {

@@ -98,6 +98,18 @@ TEST_F(MixedProgram, FollowsItsFeedsThroughReplaysAndNewShapes) {
   }
 }
 
+TEST_F(MixedProgram, IsLaunchedCallByCallWhenItsRecordingsAreSpoilt) {
+  if (UsesRealGpu()) GTEST_SKIP() << "only the test device spoils a recording on request";
+  Session session(program_.Load(options_));
+  const TestDeviceCounts before = TestDeviceCountsNow();
+  test_device_troubles.spoils_recordings = true;
+  for (const float first : {1.F, 2.F, 3.F}) {
+    ExpectTensor(session.Run({{"v", F32({1, 2}, {first, 0})}})[0], F32({1, 2}, {60, 60 + first}));
+  }
+  test_device_troubles = {};
+  EXPECT_EQ(TestDeviceCountsNow().replays, before.replays);
+}
+
 TEST_F(MixedProgram, ASteadyRunReplaysGraphsAndMovesOnlyWhatItMust) {
   if (UsesRealGpu()) GTEST_SKIP() << "only the test device counts its calls";
   Session session(program_.Load(options_));

@@ -1,0 +1,32 @@
+// A machine with two GPUs, behind stand-ins for the CUDA runtime, the driver and the libraries'
+// handles. It runs nothing. It keeps the state that NVIDIA's manuals describe, and fails the test
+// if a stream, a graph, a handle or memory is used while another GPU is current.
+#pragma once
+
+#include <cuda_runtime_api.h>
+
+#include <optional>
+#include <set>
+
+namespace oar::testing {
+
+struct StandInRuntime {
+  std::optional<int> current;  // The GPU whose context the thread has.
+  std::set<int> started;       // The GPUs that have been given a context, which takes memory.
+  int objects = 0;             // Streams, graphs and allocations that are alive.
+  int launches = 0;            // Kernels and library calls, those in a graph aside.
+  int replays = 0;
+  int handles_made = 0;
+  int handles_destroyed = 0;
+  cudaStream_t last_stream = nullptr;  // That of the latest kernel or library call.
+
+  bool has_kernels = true;  // For its compute capability, which is 7.0.
+  bool is_full = false;
+  bool capture_is_spoilt = false;
+  bool has_shut_down = false;
+  cudaError_t kernel_fault = cudaSuccess;
+};
+
+inline StandInRuntime runtime;
+
+}  // namespace oar::testing
