@@ -26,6 +26,7 @@ HERE = Path(__file__).resolve().parent
 BIN = HERE / "oar/bin"
 ACCEPT = HERE / "shared/accept"
 MODELS = HERE / "shared/models"
+ZOO = HERE / "shared/zoo"
 TIMED_MODELS = {"ppocr_v3_det": "1,3,640,640", "ppocr_v2_cls": "1,3,48,192"}
 SANITIZED_MODELS = ["ppocr_v3_det", "ppocr_v2_rec_en", "humanseg_v1_lite", "lac_seg"]
 
@@ -132,6 +133,12 @@ def acceptance(suite: str) -> Outcome:
     return "passed", run(f"accept_{suite}", *map(str, command)).splitlines()[-1]
 
 
+def zoo(case: str) -> Outcome:
+    """Runs the cases whose names contain `case`, optimised and as written."""
+    command = [sys.executable, ZOO / "run.py", BIN / "oar", "-k", case, "--as-written"]
+    return "passed", run(f"zoo_{case}", *map(str, command), "--place=cuda").splitlines()[-1]
+
+
 def sanitize(model: str) -> Outcome:
     tool = shutil.which("compute-sanitizer") or shutil.which(
         "/usr/local/cuda/bin/compute-sanitizer"
@@ -154,6 +161,11 @@ def checks() -> Iterator[Check]:
         yield f"acceptance: {suite.stem}", partial(acceptance, suite.stem)
     for program in sorted(BIN.glob("*_test")):
         yield f"tests: {program.name.removesuffix('_test')}", partial(unit_tests, program)
+    yield "zoo: one-op programs", partial(zoo, "op_")
+    for archive in sorted(ZOO.glob("cases/*.tar.xz")):
+        case = archive.name.removesuffix(".tar.xz")
+        if not case.startswith("op_"):
+            yield f"zoo: {case}", partial(zoo, case)
     for model in SANITIZED_MODELS:
         yield f"compute-sanitizer: {model}", partial(sanitize, model)
 
