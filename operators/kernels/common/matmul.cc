@@ -51,11 +51,13 @@ cpu::Product Begin(const MatrixProduct<float>& p, int64_t matrix) {
           p.c_stride, p.alpha,   {.residual = p.beta == 0 ? nullptr : c}};
 }
 
-// Threads take whole matrices where that keeps them all busy, and parts of each one otherwise.
+// Threads take whole matrices where that keeps them all busy, and parts of each one otherwise. So
+// they do with a large matrix, since a run can be stopped only between two parts.
 void MultiplyVectorised(CpuDevice& device, const MatrixProduct<float>& p) {
+  constexpr int64_t kLargeCost = 1 << 25;
   const int64_t cost = p.m * p.n / 8 * p.k + p.k * p.n;
-  if (p.batch % device.threads() == 0 || p.batch >= 4 * int64_t{device.threads()} ||
-      cost < 2 * CpuDevice::kWorkPerTask) {
+  const bool is_even = p.batch % device.threads() == 0 || p.batch >= 4 * int64_t{device.threads()};
+  if (cost < (is_even ? kLargeCost : 2 * CpuDevice::kWorkPerTask)) {
     device.ForEach(
         p.batch, [&p](int64_t matrix) { cpu::Sgemm(Begin(p, matrix)); }, cost);
   } else {

@@ -6,6 +6,7 @@ oar_sources(
   depthwise.cc
   gemm.cc
   normalize.cc
+  paired.cc
   panels.cc
   pooling.cc
   resize.cc
@@ -18,7 +19,7 @@ if(OAR_BUILD_FUZZERS)
   # Unoptimised, these inner loops make a model take minutes; optimised with every check, so does
   # compiling them. AddressSanitizer still sees each of their loads and stores.
   set_source_files_properties(
-    depthwise.cc panels.cc winograd.cc TARGET_DIRECTORY oar_objects
+    depthwise.cc paired.cc panels.cc winograd.cc TARGET_DIRECTORY oar_objects
     PROPERTIES COMPILE_OPTIONS "-O1;-fno-sanitize=fuzzer-no-link,null,object-size,pointer-overflow")
 endif()
 

@@ -1,39 +1,14 @@
 #include "operators/kernels/cpu/gemm.h"
 
+#include <algorithm>
+
+#include "operators/kernels/cpu/paired.h"
 #include "operators/kernels/cpu/panels.h"
 #include "operators/kernels/cpu/vector_math.h"
+#include "platform/allocator.h"
 
 namespace oar::cpu {
 namespace {
-
-// Some rows of some panels of a result.
-struct Region {
-  int64_t begin;
-  int64_t end;
-  int64_t first_panel;
-  int64_t end_panel;
-};
-
-// Calls `body` on regions that cover an m by n result. A cut into rows leaves each thread the
-// pixels that it had in the layer before; a cut into panels has it read only its part of large
-// weights. Rows are cut at whole tiles only, which makes the result the same for any number of
-// threads.
-template <class Body>
-void ShareOut(CpuDevice& device, int64_t m, int64_t n, int64_t k, const Body& body) {
-  const int64_t panels = Panels(n).size();
-  const int64_t blocks = CeilDiv(m, kTileRowsMultiple);
-  const int64_t cost = m * n / 8 * (k + 4);
-  const bool tall = blocks >= device.threads() ? 2 * m * (k + n) >= k * n : blocks >= panels;
-  if (tall) {
-    device.ParallelFor(blocks, cost / blocks, [&](int64_t begin, int64_t end, int /*thread*/) {
-      body(Region{begin * kTileRowsMultiple, std::min(end * kTileRowsMultiple, m), 0, panels});
-    });
-  } else {
-    device.ParallelFor(panels, cost / panels, [&](int64_t begin, int64_t end, int /*thread*/) {
-      body(Region{0, m, begin, end});
-    });
-  }
-}
 
 constexpr int64_t kSliceDepth = 192;
 
@@ -50,6 +25,7 @@ void SgemmSlice(const Product& p, const Region& region, const Patches& a, int64_
     const Panel panel = panels[i];
     PackPanel(p.b.data + at * row_stride, row_stride, column_stride, a.depth, panel, packed);
     if (p.alpha != 1) Binary(BinaryOp::kMul, packed, p.alpha, packed, a.depth * panel.packed_width);
+    if (p.scales != nullptr) ScalePanel(p.scales, panel, packed, a.depth);
     MultiplyPanel(slice, panel, packed, 0, region.end - region.begin);
   }
 }
@@ -74,6 +50,32 @@ void SgemmRegion(const Product& p, const Region& region) {
   }
 }
 
+// A few rows at a time pass through the first-level cache.
+void Pack(const StoredMatrix& stored, float* packed) {
+  constexpr int64_t kTogether = 96;
+  alignas(64) float few[kTogether * kMaxPanelWidth];
+  const Panels panels(stored.columns);
+  const int64_t inputs = stored.rows / stored.taps;
+  for (int64_t i = 0; i < panels.size(); ++i) {
+    const Panel panel = panels[i];
+    const int64_t width = panel.packed_width;
+    float* const to = packed + panel.column * stored.rows;
+    for (int64_t k = 0, input = 0, tap = 0; k < stored.rows; k += kTogether) {
+      const int64_t count = std::min(kTogether, stored.rows - k);
+      float* const rows = stored.taps == 1 ? to + k * width : few;
+      PackPanel(stored.data + k * stored.row_stride, stored.row_stride, stored.column_stride, count,
+                panel, rows);
+      ScalePanel(stored.scales, panel, rows, count);
+      for (int64_t j = 0; j < count && stored.taps > 1; ++j) {
+        std::copy_n(few + j * width, width, to + (tap * inputs + input) * width);
+        if (++tap < stored.taps) continue;
+        tap = 0;
+        ++input;
+      }
+    }
+  }
+}
+
 }  // namespace
 
 PackedFloats NewPackedFloats(int64_t count) {
@@ -81,16 +83,56 @@ PackedFloats NewPackedFloats(int64_t count) {
   return {buffer, reinterpret_cast<float*>(buffer->Reserve(count * sizeof(float)))};
 }
 
-PackedMatrix::PackedMatrix(const float* data, int64_t rows, int64_t columns, int64_t row_stride,
-                           int64_t column_stride)
+PackedMatrix::PackedMatrix(const StoredMatrix& stored)
+    : data_(NewPackedFloats(Size(stored.rows, stored.columns))),
+      rows_(stored.rows),
+      columns_(stored.columns) {
+  Pack(stored, data_.get());
+}
+
+PackedMatrix::PackedMatrix(const StoredMatrix& stored, float* room)
+    : data_(PackedFloats(), room), rows_(stored.rows), columns_(stored.columns) {
+  Pack(stored, room);
+}
+
+PackedMatrix::PackedMatrix(int64_t rows, int64_t columns,
+                           const std::function<void(int64_t, float*)>& read_row)
     : rows_(rows), columns_(columns) {
   const Panels panels(columns);
-  data_ = NewPackedFloats(rows * panels.packed_columns());
-  for (int64_t i = 0; i < panels.size(); ++i) {
-    const Panel panel = panels[i];
-    PackPanel(data, row_stride, column_stride, rows, panel, data_.get() + panel.column * rows);
+  data_ = NewPackedFloats(Size(rows, columns));
+  const PackedFloats row = NewPackedFloats(columns);
+  for (int64_t k = 0; k < rows; ++k) {
+    read_row(k, row.get());
+    for (int64_t i = 0; i < panels.size(); ++i) {
+      const Panel panel = panels[i];
+      float* const to = data_.get() + panel.column * rows + k * panel.packed_width;
+      PackPanel(row.get(), 0, 1, 1, panel, to);
+      ScalePanel(nullptr, panel, to, 1);
+    }
   }
 }
+
+PackedMatrix PackedMatrix::Paired(const StoredMatrix& stored) {
+  PackedMatrix matrix(stored);
+  matrix.balance_ = Balance(matrix.data_.get(), stored.rows, stored.columns);
+  return matrix;
+}
+
+PackedMatrix PackedMatrix::Fastest(const StoredMatrix& stored) {
+  return PairingPays(stored.rows, stored.columns) ? Paired(stored) : PackedMatrix(stored);
+}
+
+int64_t PackedMatrix::Size(int64_t rows, int64_t columns) {
+  return rows * Panels(columns).packed_columns();
+}
+
+bool PackedMatrix::Fits(int64_t rows, int64_t columns) {
+  // With a margin for the balance.
+  const int64_t floats = Size(rows + rows / 64 + 4, columns) + 2 * rows;
+  return floats * sizeof(float) <= DefaultAllocator::Get()->spare();
+}
+
+int64_t PackedMatrix::Room(int64_t m) const { return balance_ ? PairedRoom(m) : 0; }
 
 void Gemm(int64_t m, const float* a, int64_t lda, const PackedMatrix& b, float* c, int64_t ldc,
           const Epilogue& epilogue) {
@@ -100,8 +142,11 @@ void Gemm(int64_t m, const float* a, int64_t lda, const PackedMatrix& b, float* 
 void Gemm(CpuDevice& device, int64_t m, const float* a, int64_t lda, const PackedMatrix& b,
           float* c, int64_t ldc, const Epilogue& epilogue) {
   if (m == 0 || b.columns() == 0) return;
-  ShareOut(device, m, b.columns(), b.rows(), [&](const Region& region) {
-    PanelProduct product{{a, lda, b.rows()}, c, ldc, epilogue};
+  Scratch scratch(device);
+  const int64_t room = b.Room(m);
+  float* const rooms = room > 0 ? scratch.Take<float>(room * device.threads()) : nullptr;
+  ShareOut(device, m, b.columns(), b.rows(), [&](const Region& region, int thread) {
+    PanelProduct product{{a, lda, b.rows()}, c, ldc, epilogue, nullptr, rooms + thread * room};
     if (region.end_panel - region.first_panel == Panels(b.columns()).size() &&
         IsStreamed(m * ldc, device.threads())) {
       product.streamed_end = c + (m - 1) * ldc;
@@ -117,7 +162,7 @@ void Sgemm(const Product& product) {
 void Sgemm(CpuDevice& device, const Product& product) {
   if (product.m == 0 || product.n == 0) return;
   ShareOut(device, product.m, product.n, product.k,
-           [&](const Region& region) { SgemmRegion(product, region); });
+           [&](const Region& region, int /*thread*/) { SgemmRegion(product, region); });
 }
 
 }  // namespace oar::cpu

@@ -6,114 +6,14 @@
 
 #include <hwy/highway.h>
 
+#include "operators/kernels/cpu/paired.h"
 #include "operators/kernels/cpu/panels.h"
-#include "operators/kernels/cpu/vector_math-inl.h"
+#include "operators/kernels/cpu/tile-inl.h"
 #include "operators/kernels/cpu/vector_math.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace oar::cpu::HWY_NAMESPACE {
 namespace {
-
-// As many rows as leave registers for one row of the panel and one value of the left-hand side.
-constexpr int TileRows(int vectors) { return kLanes == 16 || vectors == 1 ? 8 : 12 / vectors; }
-
-// Walks the rows of a left-hand side.
-class RowCursor {
- public:
-  HWY_INLINE RowCursor(const Patches& a, int64_t row) : a_(a) {
-    const int64_t y = row < a.image_width ? 0 : row / a.image_width;
-    row -= y * a.image_width;
-    at_ = y * a.image_row_stride + row * a.stride;
-    left_in_image_row_ = a.image_width - row;
-  }
-
-  template <int kRows>
-  HWY_INLINE void Take(const float* (&rows)[kRows]) {
-    if (HWY_LIKELY(left_in_image_row_ > kRows)) {
-      OAR_UNROLL
-      for (const float*& row : rows) row = Step();
-      left_in_image_row_ -= kRows;
-      return;
-    }
-    OAR_UNROLL
-    for (const float*& row : rows) {
-      row = Step();
-      if (--left_in_image_row_ > 0) continue;
-      at_ += a_.image_row_stride - a_.image_width * a_.stride;
-      left_in_image_row_ = a_.image_width;
-    }
-  }
-
- private:
-  HWY_INLINE const float* Step() {
-    at_ += a_.stride;
-    return a_.data + (at_ - a_.stride);
-  }
-
-  const Patches& a_;
-  int64_t at_;
-  int64_t left_in_image_row_;
-};
-
-// kRows by kVectors of the result, in registers.
-template <int kRows, int kVectors>
-struct Tile {
-  // Where vector `v` starts in a panel of `width` columns.
-  static HWY_INLINE int64_t Column(int v, int64_t width) {
-    return kVectors > 1 && v == kVectors - 1 ? width - kLanes : v * kLanes;
-  }
-
-  HWY_INLINE void Start(const float* bias, int64_t width) {
-    OAR_UNROLL
-    for (int v = 0; v < kVectors; ++v) {
-      const Vec first = bias ? Load(bias + Column(v, width)) : Splat(0);
-      OAR_UNROLL
-      for (int r = 0; r < kRows; ++r) sums[r * kVectors + v] = first;
-    }
-  }
-
-  HWY_INLINE void Accumulate(const float* const (&rows)[kRows], int64_t k, const float* b) {
-    Vec weights[kVectors];
-    OAR_UNROLL
-    for (int v = 0; v < kVectors; ++v) weights[v] = Load(b + v * kLanes);
-    OAR_UNROLL
-    for (int r = 0; r < kRows; ++r) {
-      const Vec value = Splat(rows[r][k]);
-      OAR_UNROLL
-      for (int v = 0; v < kVectors; ++v) {
-        sums[r * kVectors + v] = hn::MulAdd(value, weights[v], sums[r * kVectors + v]);
-      }
-    }
-  }
-
-  HWY_INLINE void Add(const Tile& other) {
-    OAR_UNROLL
-    for (int i = 0; i < kRows * kVectors; ++i) sums[i] = hn::Add(sums[i], other.sums[i]);
-  }
-
-  HWY_INLINE void Add(const float* from, int64_t stride, int64_t width) {
-    OAR_UNROLL
-    for (int r = 0; r < kRows; ++r, from += stride) {
-      OAR_UNROLL
-      for (int v = 0; v < kVectors; ++v) {
-        Vec& sum = sums[r * kVectors + v];
-        sum = hn::Add(sum, Load(from + Column(v, width)));
-      }
-    }
-  }
-
-  HWY_INLINE void Write(float* to, int64_t stride, int64_t width) const {
-    OAR_UNROLL
-    for (int r = 0; r < kRows; ++r, to += stride) {
-      OAR_UNROLL
-      for (int v = 0; v < kVectors; ++v) {
-        Store(sums[r * kVectors + v], to + Column(v, width));
-      }
-    }
-  }
-
-  Vec sums[kRows * kVectors];
-};
 
 // A low tile has too few sums to hide the latency of a multiply-add, so it keeps several copies
 // of each, which take turns.
@@ -141,23 +41,18 @@ HWY_INLINE void Accumulate(Tile<kRows, kVectors>& tile, const Patches& a,
   for (int i = 1; i < kCopies; ++i) tile.Add(copies[i]);
 }
 
-// Where a panel's next rows go. The arrays start at its first column, and it is at least a vector
-// wide.
-struct Target {
-  float* c;
-  int64_t ldc;
-  int64_t width;
-  const float* bias;
-  const float* residual;
-  const Activation& activation;
-  const float* upcoming = nullptr;  // Memory to fetch meanwhile, as much as is stored; or null.
-};
-
 // Takes tiles of kRows while they fit, and leaves the rest to lower ones.
-template <int kRows, int kVectors>
+template <int kVectors, int kRows = TileRows(kVectors, kVectors + 1)>
 HWY_NOINLINE void MultiplyTiles(const Patches& a, const float* packed, int64_t row, int64_t end,
-                                const Target& to, int64_t at = 0) {
+                                const Target& to, std::span<const float> next = {},
+                                int64_t at = 0) {
   const float* upcoming = to.upcoming;
+  // A larger share than this would hold up the tile that asks for it.
+  constexpr int64_t kMostFetched = 1024;
+  const size_t share =
+      next.empty() ? 0
+                   : std::min<int64_t>(WholeCacheLines(std::ssize(next) * kRows / (end - row)),
+                                       kMostFetched);
   for (RowCursor cursor(a, row); row + kRows <= end; row += kRows, at += kRows * to.ldc) {
     const float* rows[kRows];
     cursor.Take(rows);
@@ -165,63 +60,43 @@ HWY_NOINLINE void MultiplyTiles(const Patches& a, const float* packed, int64_t r
       PrefetchToWrite(upcoming, kRows * kVectors * kLanes);
       upcoming += kRows * to.width;
     }
+    if (!next.empty()) {
+      const size_t count = std::min(share, next.size());
+      Prefetch(next.data(), static_cast<int64_t>(count));
+      next = next.subspan(count);
+    }
     Tile<kRows, kVectors> tile;
     tile.Start(to.bias, to.width);
     Accumulate(tile, a, rows, packed);
-    if (to.residual != nullptr) tile.Add(to.residual + at, to.ldc, to.width);
-    ActivateTile(to.activation, tile.sums);
-    tile.Write(to.c + at, to.ldc, to.width);
+    tile.Finish(to, at);
   }
   if constexpr (kRows > 1) {
-    constexpr int kLower = kRows > 4 ? 4 : kRows / 2;
-    if (row < end) MultiplyTiles<kLower, kVectors>(a, packed, row, end, to, at);
+    if (row < end) MultiplyTiles<kVectors, LowerTile(kRows)>(a, packed, row, end, to, {}, at);
   }
 }
 
-// A panel narrower than a vector goes by way of a buffer that has whole ones.
-void MultiplyNarrow(const Patches& a, const float* packed, int64_t begin, int64_t end,
-                    const Target& to) {
-  constexpr int64_t kBlock = 4 * kTileRowsMultiple;
-  float wide[kBlock * kLanes];
-  float bias[kLanes] = {};
-  if (to.bias != nullptr) CopyFew(to.bias, bias, to.width);
-  const Target buffer{wide, kLanes, kLanes, bias, to.residual ? wide : nullptr, to.activation};
-  for (int64_t row = begin; row < end; row += kBlock) {
-    const int64_t rows = std::min(kBlock, end - row);
-    const int64_t at = (row - begin) * to.ldc;
-    for (int64_t i = 0; i < rows && to.residual != nullptr; ++i) {
-      Store(Splat(0), wide + i * kLanes);
-      CopyFew(to.residual + at + i * to.ldc, wide + i * kLanes, to.width);
-    }
-    MultiplyTiles<TileRows(1), 1>(a, packed, row, row + rows, buffer);
-    float* c = to.c + at;
-    for (int64_t i = 0; i < rows; ++i) CopyFew(wide + i * kLanes, c + i * to.ldc, to.width);
-  }
-}
-
+// Leaves out an activation that does not fit in registers. Fetches `next` meanwhile.
 void MultiplyRows(const PanelProduct& product, const Panel& panel, const float* packed,
-                  int64_t begin, int64_t end) {
-  const Epilogue& epilogue = product.epilogue;
-  const int64_t first = begin * product.ldc + panel.column;
-  Target to{product.c + first,
-            product.ldc,
-            panel.width,
-            Advance(epilogue.bias, panel.column),
-            Advance(epilogue.residual, first),
-            epilogue.activation};
-  // Between them, the panels fetch the rows that come next.
-  if (product.streamed_end != nullptr &&
-      (2 * end - begin) * product.ldc <= product.streamed_end - product.c) {
-    to.upcoming = product.c + end * product.ldc + (end - begin) * panel.column;
-  }
+                  int64_t begin, int64_t end, std::span<const float> next) {
+  const Target to(product, panel, begin, end);
   if (panel.width > 2 * kLanes) {
-    MultiplyTiles<TileRows(3), 3>(product.a, packed, begin, end, to);
+    MultiplyTiles<3>(product.a, packed, begin, end, to, next);
   } else if (panel.width > kLanes) {
-    MultiplyTiles<TileRows(2), 2>(product.a, packed, begin, end, to);
-  } else if (panel.width == kLanes) {
-    MultiplyTiles<TileRows(1), 1>(product.a, packed, begin, end, to);
+    MultiplyTiles<2>(product.a, packed, begin, end, to, next);
   } else {
-    MultiplyNarrow(product.a, packed, begin, end, to);
+    MultiplyTiles<1>(product.a, packed, begin, end, to, next);
+  }
+}
+
+// Multiplies packed rows by one such row of factors. Subnormal weights become zero, since some
+// processors take a hundred times as long over them.
+void ScaleRows(float* packed, int64_t rows, int64_t width, const float* factors) {
+  const Vec least = Splat(std::numeric_limits<float>::min());
+  for (int64_t k = 0; k < rows; ++k, packed += width) {
+    for (int64_t j = 0; j < width; j += kLanes) {
+      const Vec weight = hn::Mul(Load(packed + j), Load(factors + j));
+      Store(hn::IfThenZeroElse(hn::Lt(hn::Abs(weight), least), weight), packed + j);
+    }
   }
 }
 
@@ -277,6 +152,45 @@ void ForEachSlice(const PanelProduct& product, const Body& body) {
   }
 }
 
+// Applies an activation that the tiles have left out.
+void ActivateStored(const PanelProduct& product, int64_t begin, int64_t end, int64_t column,
+                    int64_t width) {
+  const Activation& activation = product.epilogue.activation;
+  if (activation.fits_in_registers()) return;
+  const int64_t together = width == product.ldc ? end - begin : 1;
+  for (int64_t row = begin; row < end; row += together) {
+    float* stored = product.c + row * product.ldc + column;
+    Activate(activation, stored, stored, together * width);
+  }
+}
+
+void MultiplyBlock(const PanelProduct& product, const PackedMatrix& b, const Region& block) {
+  const Panels panels(b.columns());
+  const bool fetches = IsLarge(b) && block.end - block.begin >= kTileRowsMultiple / 2;
+  ForEachSlice(product, [&](const PanelProduct& slice, int64_t k) {
+    const int64_t depth = slice.a.depth * std::ssize(slice.a.taps);
+    for (int64_t i = block.first_panel; i < block.end_panel; ++i) {
+      const std::span<const float> next =
+          fetches ? RowsAfter(b, block, i, k, depth) : std::span<const float>();
+      OAR_DISPATCH(MultiplyRows)
+      (slice, panels[i], RowsOf(b, panels[i], k), block.begin, block.end, next);
+    }
+  });
+}
+
+// Small weights leave the first-level cache to a block of rows; large ones are fetched less often.
+int64_t MostBlockRows(const PackedMatrix& b) {
+  if (IsLarge(b)) return kMostBlockRows;
+  const bool is_small = b.rows() * b.columns() <= 32768 && Panels(b.columns()).size() > 1;
+  return (is_small || b.balance() != nullptr ? 2 : 4) * kTileRowsMultiple;
+}
+
+// The memory of some rows of a matrix. The patches of an image give none.
+std::span<const float> MemoryOf(const Patches& a, int64_t begin, int64_t end) {
+  if (a.image_row_stride != 0 || begin == end) return {};
+  return {a.data + begin * a.stride, a.data + (end - 1) * a.stride + a.depth};
+}
+
 }  // namespace
 
 int64_t Lanes() { return *OAR_DISPATCH(kLanes); }
@@ -292,34 +206,39 @@ void PackPanel(const float* b, int64_t row_stride, int64_t column_stride, int64_
   }
 }
 
+void ScalePanel(const float* scales, const Panel& panel, float* packed, int64_t rows) {
+  float factors[kMaxPanelWidth];
+  if (scales != nullptr) {
+    PackPanel(scales, 0, 1, 1, panel, factors);
+  } else {
+    std::fill_n(factors, panel.packed_width, 1.F);
+  }
+  OAR_DISPATCH(ScaleRows)(packed, rows, panel.packed_width, factors);
+}
+
 void MultiplyPanel(const PanelProduct& product, const Panel& panel, const float* packed,
                    int64_t begin, int64_t end) {
-  OAR_DISPATCH(MultiplyRows)(product, panel, packed, begin, end);
-  const Activation& activation = product.epilogue.activation;
-  if (activation.fits_in_registers()) return;
-  const int64_t together = panel.width == product.ldc ? end - begin : 1;
-  for (int64_t row = begin; row < end; row += together) {
-    float* stored = product.c + row * product.ldc + panel.column;
-    Activate(activation, stored, stored, together * panel.width);
-  }
+  OAR_DISPATCH(MultiplyRows)(product, panel, packed, begin, end, {});
+  ActivateStored(product, begin, end, panel.column, panel.width);
 }
 
 void MultiplyPanels(const PanelProduct& product, const PackedMatrix& b, int64_t begin, int64_t end,
                     int64_t first_panel, int64_t end_panel) {
   const Panels panels(b.columns());
   end_panel = std::min(end_panel, panels.size());
-  // Small weights leave the first-level cache to a block of rows; large ones are fetched less
-  // often.
-  const bool large = b.rows() * b.columns() > 32768;
-  const int64_t block = (large || panels.size() == 1 ? 4 : 2) * kTileRowsMultiple;
-  for (int64_t row = begin; row < end; row += block) {
-    ForEachSlice(product, [&](const PanelProduct& slice, int64_t k) {
-      for (int64_t i = first_panel; i < end_panel; ++i) {
-        const Panel panel = panels[i];
-        MultiplyPanel(slice, panel, b.data() + panel.column * b.rows() + k * panel.packed_width,
-                      row, std::min(row + block, end));
-      }
-    });
+  if (begin >= end || first_panel >= end_panel) return;
+  const int64_t column = panels[first_panel].column;
+  const Panel last = panels[end_panel - 1];
+  const int64_t rows = EvenShare(end - begin, MostBlockRows(b), kTileRowsMultiple);
+  for (int64_t row = begin; row < end; row += rows) {
+    const Region block{row, std::min(row + rows, end), first_panel, end_panel};
+    if (b.balance() != nullptr) {
+      MultiplyPaired(product, b, block,
+                     MemoryOf(product.a, block.end, std::min(block.end + rows, end)));
+    } else {
+      MultiplyBlock(product, b, block);
+    }
+    ActivateStored(product, block.begin, block.end, column, last.column + last.width - column);
   }
 }
 

@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <limits>
+#include <numeric>
 #include <span>
 
 #include "operators/kernels/cpu/arithmetic.h"
@@ -18,6 +19,14 @@ namespace oar::cpu {
 inline constexpr int64_t kMaxPanelWidth = 48;
 // Every tile's height divides this.
 inline constexpr int64_t kTileRowsMultiple = 24;
+// The most rows that share one pass over a right-hand side.
+inline constexpr int64_t kMostBlockRows = 9 * kTileRowsMultiple;
+
+// The size of the fewest, nearly equal parts of `count` that have at most `most` each. Both it and
+// `most` are multiples of `unit`.
+constexpr int64_t EvenShare(int64_t count, int64_t most, int64_t unit) {
+  return count <= most ? most : CeilDiv(count, CeilDiv(count, most) * unit) * unit;
+}
 
 // The floats in a vector of the active instruction set.
 int64_t Lanes();
@@ -56,6 +65,37 @@ class Panels {
 void PackPanel(const float* b, int64_t row_stride, int64_t column_stride, int64_t rows,
                const Panel& panel, float* packed);
 
+// Multiplies packed rows by `scales`, which has a factor for each column of the whole matrix or is
+// null, and zeroes the subnormal numbers.
+void ScalePanel(const float* scales, const Panel& panel, float* packed, int64_t rows);
+
+// Some rows of some panels of a result.
+struct Region {
+  int64_t begin;
+  int64_t end;
+  int64_t first_panel;
+  int64_t end_panel;
+};
+
+// Whether it will not stay in the second-level cache.
+inline bool IsLarge(const PackedMatrix& b) { return b.rows() * b.columns() > 96 << 10; }
+
+// A panel of `b`, from row `k` on.
+inline const float* RowsOf(const PackedMatrix& b, const Panel& panel, int64_t k = 0) {
+  return b.data() + panel.column * b.rows() + k * panel.packed_width;
+}
+
+// What a region reads after `depth` rows from row `k` of one panel: the same rows of the next
+// panel, or else the next rows of its first one.
+inline std::span<const float> RowsAfter(const PackedMatrix& b, const Region& region, int64_t index,
+                                        int64_t k, int64_t depth) {
+  const bool is_last = index + 1 == region.end_panel;
+  const Panel next = Panels(b.columns())[is_last ? region.first_panel : index + 1];
+  if (is_last) k = k + depth < b.rows() ? k + depth : 0;
+  return {RowsOf(b, next, k),
+          static_cast<size_t>(std::min(depth, b.rows() - k) * next.packed_width)};
+}
+
 // A left-hand side that is read in place. A row is a run of `depth` floats from each of `taps`.
 // For a convolution, rows are pixels: after `image_width` of them the next row of the image
 // starts.
@@ -78,6 +118,7 @@ struct PanelProduct {
   Epilogue epilogue;
   // If set, later rows of `c` are fetched ahead, up to here. The caller must compute all panels.
   const float* streamed_end = nullptr;
+  float* room = nullptr;  // The working memory that the right-hand side asks for.
 };
 
 // The part of `whole` that falls to one slice of the depth. Later slices add to `c`.
@@ -94,5 +135,41 @@ void MultiplyPanel(const PanelProduct& product, const Panel& panel, const float*
 void MultiplyPanels(const PanelProduct& product, const PackedMatrix& b, int64_t begin, int64_t end,
                     int64_t first_panel = 0,
                     int64_t end_panel = std::numeric_limits<int64_t>::max());
+
+// Calls `body(region, thread)` on regions that cover an m by n result whose sums have k terms.
+// Rows are cut at whole tiles only, which makes the result the same for any number of threads.
+template <class Body>
+void ShareOut(CpuDevice& device, int64_t m, int64_t n, int64_t k, const Body& body) {
+  const int64_t panels = Panels(n).size();
+  const int64_t threads = device.threads();
+  const int64_t tiles = CeilDiv(m, kTileRowsMultiple);
+  const int64_t cost = m * n / 8 * (k + 4);
+  // A cut into rows leaves each thread the pixels that it had in the layer before.
+  if (k * n <= 128 << 10 && (tiles >= threads ? 2 * m * (k + n) >= k * n : tiles >= panels)) {
+    device.ParallelFor(tiles, cost / tiles, [&](int64_t begin, int64_t end, int thread) {
+      body(Region{begin * kTileRowsMultiple, std::min(end * kTileRowsMultiple, m), 0, panels},
+           thread);
+    });
+    return;
+  }
+  // Large weights are read once for each block of rows, and each thread reads only its panels.
+  // A region takes some milliseconds at most, since a run can be stopped only between two.
+  const int64_t most_rows =
+      std::min(kMostBlockRows, CeilDiv(tiles, CeilDiv(threads, panels)) * kTileRowsMultiple);
+  const int64_t rows = EvenShare(m, most_rows, kTileRowsMultiple);
+  const int64_t blocks = CeilDiv(m, rows);
+  const int64_t to_share = blocks >= 8 * threads ? 1 : threads / std::gcd(blocks, threads);
+  const int64_t to_stop = CeilDiv(cost / blocks + 1, Lanes() << 22);
+  const int64_t groups = std::min(CeilDiv(to_stop, to_share) * to_share, panels);
+  device.ParallelFor(blocks * groups, cost / blocks / groups,
+                     [&](int64_t begin, int64_t end, int thread) {
+                       for (int64_t i = begin; i < end; ++i) {
+                         const int64_t row = i / groups * rows;
+                         body(Region{row, std::min(row + rows, m), i % groups * panels / groups,
+                                     (i % groups + 1) * panels / groups},
+                              thread);
+                       }
+                     });
+}
 
 }  // namespace oar::cpu

@@ -28,6 +28,7 @@ std::vector<double> PlainProduct(const Product& p, std::vector<double> c) {
     for (int64_t j = 0; j < p.n; ++j) {
       double sum = 0;
       for (int64_t k = 0; k < p.k; ++k) sum += p.alpha * At(p.a, i, k) * At(p.b, k, j);
+      if (p.scales != nullptr) sum *= p.scales[j];
       if (p.epilogue.bias != nullptr) sum += p.epilogue.bias[j];
       if (p.epilogue.residual != nullptr) sum += p.epilogue.residual[i * p.ldc + j];
       c[i * p.ldc + j] = Reference(p.epilogue.activation, sum);
@@ -36,8 +37,13 @@ std::vector<double> PlainProduct(const Product& p, std::vector<double> c) {
   return c;
 }
 
+enum class Packing { kNone, kPlain, kPaired };
+constexpr Packing kPackings[] = {Packing::kNone, Packing::kPlain, Packing::kPaired};
+
 // The bits of `variant` choose the options.
-void Check(CpuDevice& device, int64_t m, int64_t n, int64_t k, unsigned variant, bool packed) {
+void Check(CpuDevice& device, int64_t m, int64_t n, int64_t k, unsigned variant, Packing packing) {
+  const bool packed = packing != Packing::kNone;
+  const Array scales(n);
   const Operand a(m, k, !packed && (variant & 1) != 0);
   const Operand b(k, n, (variant & 2) != 0);
   const Operand c(m, n, false);
@@ -53,19 +59,27 @@ void Check(CpuDevice& device, int64_t m, int64_t n, int64_t k, unsigned variant,
       c.values.data(),
       c.stride,
       packed || variant % 5 == 0 ? 1 : 0.5F,
-      {(variant & 4) != 0 ? bias.data() : nullptr, residuals[variant % 3], NextActivation()}};
+      {(variant & 4) != 0 ? bias.data() : nullptr, residuals[variant % 3], NextActivation()},
+      variant % 7 < 3 ? scales.data() : nullptr};
   const std::vector<double> expected = PlainProduct(p, c.values.Doubles());
-  const bool threaded = (variant & 8) == 0;
+  const bool threaded = (variant & 8) == 0 || packing == Packing::kPaired;
   if (packed) {
-    const PackedMatrix matrix(b.view.data, k, n, b.view.transposed ? 1 : b.stride,
-                              b.view.transposed ? b.stride : 1);
+    const StoredMatrix stored{
+        b.view.data, k, n, b.view.transposed ? 1 : b.stride, b.view.transposed ? b.stride : 1,
+        p.scales};
+    const PackedMatrix matrix =
+        packing == Packing::kPaired ? PackedMatrix::Paired(stored) : PackedMatrix(stored);
+    if (packing == Packing::kPaired && n > 16 && k > 0) {
+      EXPECT_NE(matrix.balance(), nullptr);
+    }
     threaded ? Gemm(device, m, a.view.data, a.stride, matrix, p.c, p.ldc, p.epilogue)
              : Gemm(m, a.view.data, a.stride, matrix, p.c, p.ldc, p.epilogue);
   } else {
     threaded ? Sgemm(device, p) : Sgemm(p);
   }
   EXPECT_TRUE(Near(c.values, expected, 1e-4))
-      << m << "x" << n << "x" << k << ", variant " << variant << ", packed " << packed;
+      << m << "x" << n << "x" << k << ", variant " << variant << ", packing "
+      << static_cast<int>(packing);
 }
 
 TEST_P(GemmTest, MatchesAPlainLoopOnAwkwardSizes) {
@@ -73,9 +87,8 @@ TEST_P(GemmTest, MatchesAPlainLoopOnAwkwardSizes) {
   for (const int m : {0, 1, 2, 3, 7, 15, 53}) {
     for (const int n : {0, 1, 3, 7, 8, 9, 17, 24, 25, 33, 50, 67}) {
       for (const int k : {0, 1, 6, 19}) {
-        Check(device_, m, n, k, variant, true);
-        Check(device_, m, n, k, variant, false);
-        variant += 7;
+        for (const Packing packing : kPackings) Check(device_, m, n, k, variant, packing);
+        variant += 11;
       }
       ++variant;
     }
@@ -84,10 +97,11 @@ TEST_P(GemmTest, MatchesAPlainLoopOnAwkwardSizes) {
 
 TEST_P(GemmTest, MatchesAPlainLoopAcrossBlocksAndThreads) {
   for (unsigned variant = 0; variant < 4; ++variant) {
-    for (const bool packed : {false, true}) {
-      Check(device_, 301, 26, 21, variant, packed);
-      Check(device_, 5, 203, 200, variant + 4, packed);
-      Check(device_, variant == 0 ? 99 : 7, 9, 1100, variant + 4, packed);
+    for (const Packing packing : kPackings) {
+      Check(device_, 301, 26, 21, variant, packing);
+      Check(device_, 5, 203, 200, variant + 4, packing);
+      Check(device_, variant == 0 ? 99 : 7, 9, 1100, variant + 4, packing);
+      Check(device_, 29, 170, 769 + variant, variant, packing);
     }
   }
 }
@@ -100,14 +114,88 @@ TEST_P(GemmTest, PacksFromAnyStrides) {
   EXPECT_TRUE(Near(c, {310, 420}));
 }
 
+TEST_P(GemmTest, ZeroesSubnormalWeights) {
+  const float b[] = {1e-40F, 1e-30F, 2};
+  const float scales[] = {1, 1e-10F, 1};
+  const float a = 1e30F;
+  const Array c(3);
+  Gemm(1, &a, 1, PackedMatrix({b, 1, 3, 3, 1, scales}), c.data(), 3);
+  EXPECT_TRUE(Near(c, {0, 0, 2 * a}, 0));
+}
+
 TEST_P(GemmTest, GivesTheSameBitsOnAnyNumberOfThreads) {
-  const Array a(203 * 70);
-  const PackedMatrix b(Array(70 * 45).data(), 70, 45, 45);
-  const Array alone(203 * 45);
-  const Array shared(203 * 45);
-  Gemm(203, a.data(), 70, b, alone.data(), 45);
-  Gemm(device_, 203, a.data(), 70, b, shared.data(), 45);
-  EXPECT_TRUE(Near(shared, alone.Doubles(), 0));
+  CpuDevice one(1);
+  for (const auto [m, n, k] : {std::array<int64_t, 3>{203, 45, 70}, {243, 200, 800}}) {
+    const Array a(m * k);
+    const Array weights(k * n);
+    const StoredMatrix stored{weights.data(), k, n, n};
+    for (const PackedMatrix& b : {PackedMatrix(stored), PackedMatrix::Paired(stored)}) {
+      const Array alone(m * n);
+      const Array shared(m * n);
+      Gemm(one, m, a.data(), k, b, alone.data(), n);
+      Gemm(device_, m, a.data(), k, b, shared.data(), n);
+      EXPECT_TRUE(Near(shared, alone.Doubles(), 0));
+    }
+  }
+}
+
+// The usual bound on a sum's error is in proportion to the sizes of its terms.
+TEST_P(GemmTest, PairingRoundsAsWellForOperandsOfAnyScale) {
+  constexpr int64_t kRows = 8;
+  constexpr int64_t kColumns = 40;
+  constexpr int64_t kDepth = 700;
+  const float row_scales[kRows] = {1, 1e-22F, 1e22F, 0, 1e-3F, 1e4F, 1, 1};
+  const Array a(kRows * kDepth);
+  const Array b(kDepth * kColumns);
+  for (int64_t k = 0; k < kDepth; ++k) {
+    const float unit = std::pow(10.F, static_cast<float>(k % 9 - 4));
+    for (int64_t i = 0; i < kRows; ++i) a[i * kDepth + k] *= row_scales[i] * unit;
+    for (int64_t j = 0; j < kColumns; ++j)
+      b[k * kColumns + j] *= (j % 5 == 0 ? 1e-6F : j == 7 ? 0.F : 1.F) / unit;
+    a[6 * kDepth + k] = std::abs(a[6 * kDepth + k]);
+  }
+  a[7 * kDepth + 4] = 1e4;
+  const PackedMatrix paired = PackedMatrix::Paired({b.data(), kDepth, kColumns, kColumns});
+  ASSERT_NE(paired.balance(), nullptr);
+  const Array c(kRows * kColumns);
+  Gemm(device_, kRows, a.data(), kDepth, paired, c.data(), kColumns);
+  for (int64_t i = 0; i < c.size(); ++i) {
+    double sum = 0;
+    double size = 0;
+    double input = 0;
+    for (int64_t k = 0; k < kDepth; ++k) {
+      input = a[i / kColumns * kDepth + k];
+      sum += input * b[k * kColumns + i % kColumns];
+      size += std::abs(input * b[k * kColumns + i % kColumns]);
+    }
+    // In the last row one input outweighs all others, and may meet a small weight.
+    EXPECT_NEAR(c[i], sum, size * (i / kColumns == 7 ? 3e-5 : 5e-7)) << i;
+  }
+}
+
+TEST_P(GemmTest, PairingKeepsWhatIsNotFiniteToItsRow) {
+  const Array a(3 * 50);
+  const Array b(50 * 20);
+  a[7] = INFINITY;
+  a[149] = NAN;
+  const Array c(3 * 20);
+  Gemm(device_, 3, a.data(), 50, PackedMatrix::Paired({b.data(), 50, 20, 20}), c.data(), 20);
+  for (int i = 0; i < 60; ++i) EXPECT_EQ(std::isfinite(c[i]), i / 20 == 1) << i;
+}
+
+TEST_P(GemmTest, PairingDeclinesWeightsThatAreSparseOrNotFinite) {
+  const Array b(64 * 64);
+  const StoredMatrix stored{b.data(), 64, 64, 64};
+  for (const float odd : {INFINITY, NAN}) {
+    b[100] = odd;
+    EXPECT_EQ(PackedMatrix::Paired(stored).balance(), nullptr);
+  }
+  for (int i = 0; i < b.size(); ++i) b[i] = i % 65 == 0 ? 1 : 0;
+  const Array a(64);
+  const Array c(64);
+  a[0] = 1e20F;
+  Gemm(device_, 1, a.data(), 64, PackedMatrix::Paired(stored), c.data(), 64);
+  EXPECT_TRUE(Near(c, a.Doubles(), 0));
 }
 
 }  // namespace

@@ -1,0 +1,370 @@
+#include "platform/simd.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "operators/kernels/cpu/paired.cc"
+#include <hwy/foreach_target.h>
+
+#include <hwy/highway.h>
+
+#include <algorithm>
+#include <limits>
+
+#include "operators/kernels/cpu/paired.h"
+#include "operators/kernels/cpu/tile-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace oar::cpu::HWY_NAMESPACE {
+namespace {
+
+// The depth is cut into slices. In each, terms 3i and 3i + 1 are a pair, and the others are plain.
+constexpr int64_t kMostDepth = 768;
+
+int64_t SliceDepth(int64_t rows) { return EvenShare(rows, kMostDepth, 3 * kLanes); }
+
+// One slice of one row of the inputs, scaled. An odd number of cache lines spreads rows over the
+// cache's sets.
+struct alignas(64) Row {
+  float terms[kMostDepth + 32];  // With room to store a whole vector past the last.
+  float pairs;                   // The sum of a0 a1.
+  float scale;                   // Undoes the scaling.
+};
+
+// A matrix's balance is a factor for each input, and then for each slice two rows of packed
+// columns: the sums of b0 b1, and the factors that undo the scaling.
+int64_t BalanceOfSlice(int64_t rows, const Panels& panels, int64_t slice) {
+  return WholeCacheLines(rows + kLanes) + 2 * slice * panels.packed_columns();
+}
+
+// The power of two at or below each number, or 0 for a subnormal one. Its inverse is normal.
+HWY_INLINE Vec PowerBelow(Vec x) {
+  return hn::Min(hn::And(x, Splat(std::numeric_limits<float>::infinity())), Splat(0x1p126F));
+}
+
+// The power of two nearest to the root mean square.
+HWY_INLINE Vec SizeOf(Vec squares, int64_t count) {
+  return PowerBelow(hn::Sqrt(hn::Mul(squares, Splat(2.F / static_cast<float>(count)))));
+}
+
+HWY_INLINE Vec InverseOrZero(Vec x) {
+  return hn::IfThenZeroElse(hn::Eq(x, Splat(0)), hn::Div(Splat(1), x));
+}
+
+// For inputs whose squares leave the range of floats.
+HWY_NOINLINE float SizeOfLargest(const float* x, int64_t depth) {
+  Vec largest = Splat(0);
+  for (int64_t k = 0; k < depth; k += kLanes)
+    largest = hn::Max(largest, hn::Abs(LoadUpTo(x + k, depth - k)));
+  return hn::GetLane(PowerBelow(hn::MaxOfLanes(Floats(), largest)));
+}
+
+// Copies `count` inputs times their factors, and adds up their squares.
+HWY_INLINE void CopyRun(const float* x, const float* factors, int64_t count, float* to,
+                        Vec (&squares)[2]) {
+  const auto copy = [&](int64_t k, int64_t lanes, Vec& sum) OAR_VECTOR_LAMBDA {
+    const Vec value = hn::Mul(LoadUpTo(x + k, lanes), Load(factors + k));
+    sum = hn::MulAdd(value, value, sum);
+    Store(value, to + k);
+  };
+  int64_t k = 0;
+  for (; k + 2 * kLanes <= count; k += 2 * kLanes) {
+    copy(k, kLanes, squares[0]);
+    copy(k + kLanes, kLanes, squares[1]);
+  }
+  for (; k < count; k += kLanes) copy(k, count - k, squares[0]);
+}
+
+// Divides the terms by `size`, and sums their pairs.
+HWY_INLINE void ScaleRow(float size, int64_t depth, Row& row) {
+  static constexpr float kFirstOfPair[] = {1, 0, 0, 1, 0, 0, 1, 0, 0, 1, 0, 0, 1, 0, 0, 1, 0, 0};
+  const Vec inverse = Splat(size != 0 ? 1 / size : 0);
+  Vec sums[] = {Splat(0), Splat(0), Splat(0)};
+  for (int64_t k = 0; k < depth;) {
+    OAR_UNROLL
+    for (int i = 0; i < 3 && k < depth; ++i, k += kLanes) {
+      const Vec terms = hn::Mul(Load(row.terms + k), inverse);
+      sums[i] = hn::MulAdd(terms, Load(row.terms + k + 1), sums[i]);
+      Store(terms, row.terms + k);
+    }
+  }
+  Vec sum = Splat(0);
+  OAR_UNROLL
+  for (int i = 0; i < 3; ++i) sum = hn::MulAdd(sums[i], Load(kFirstOfPair + i * kLanes % 3), sum);
+  row.pairs = SumOf(hn::Mul(sum, inverse));
+  row.scale = size;
+}
+
+// Fills `rows` with terms `first` to `first + depth` of the block's rows. Each stage takes several
+// rows, so that none waits for the one before it.
+void ScaleRows(const Patches& a, const Region& block, const float* factors, int64_t first,
+               int64_t depth, Row* rows) {
+  constexpr int64_t kTogether = 8;
+  const int64_t first_tap = first / a.depth;
+  const int64_t run = a.depth;
+  RowCursor cursor(a, block.begin);
+  for (int64_t done = block.begin; done < block.end; done += kTogether, rows += kTogether) {
+    const std::span<Row> some(rows, std::min(kTogether, block.end - done));
+    float squares[std::max(kTogether, kLanes)] = {};
+    for (size_t i = 0; i < some.size(); ++i) {
+      const float* x[1];
+      cursor.Take(x);
+      Vec sums[] = {Splat(0), Splat(0)};
+      for (int64_t k = 0, tap = first_tap, at = first - tap * run; k < depth;
+           k += run - at, ++tap, at = 0) {
+        CopyRun(x[0] + a.taps[tap] + at, factors + first + k, std::min(run - at, depth - k),
+                rows[i].terms + k, sums);
+      }
+      Store(Splat(0), rows[i].terms + depth);
+      squares[i] = SumOf(hn::Add(sums[0], sums[1]));
+    }
+    float sizes[std::size(squares)];
+    for (int64_t i = 0; i < kTogether; i += kLanes)
+      Store(SizeOf(Load(squares + i), depth), sizes + i);
+    for (size_t i = 0; i < some.size(); ++i) {
+      const bool in_range = squares[i] > 1e-30F && squares[i] < 1e30F;
+      ScaleRow(in_range ? sizes[i] : SizeOfLargest(rows[i].terms, depth), depth, rows[i]);
+    }
+  }
+}
+
+// One slice of one panel.
+struct Weights {
+  const float* packed;
+  int64_t depth;
+  const float* pairs;
+  const float* scales;
+  std::span<const float> next;  // To fetch meanwhile.
+};
+
+constexpr int64_t kRowFloats = sizeof(Row) / sizeof(float);
+
+// Adds the term at `a` and `b`, and the next one.
+template <int kRows, int kVectors>
+HWY_INLINE void AddPair(Tile<kRows, kVectors>& tile, const float* a, const float* b) {
+  Vec b0[kVectors];
+  Vec b1[kVectors];
+  OAR_UNROLL
+  for (int v = 0; v < kVectors; ++v) {
+    b0[v] = Load(b + v * kLanes);
+    b1[v] = Load(b + (kVectors + v) * kLanes);
+  }
+  OAR_UNROLL
+  for (int r = 0; r < kRows; ++r) {
+    const Vec a0 = Splat(a[r * kRowFloats]);
+    const Vec a1 = Splat(a[r * kRowFloats + 1]);
+    OAR_UNROLL
+    for (int v = 0; v < kVectors; ++v) {
+      Vec& sum = tile.sums[r * kVectors + v];
+      sum = hn::MulAdd(hn::Add(a0, b1[v]), hn::Add(a1, b0[v]), sum);
+    }
+  }
+}
+
+template <int kRows, int kVectors>
+HWY_INLINE void AddTerm(Tile<kRows, kVectors>& tile, const float* a, const float* b) {
+  OAR_UNROLL
+  for (int i = 0; i < kRows * kVectors; ++i) {
+    tile.sums[i] = hn::MulAdd(Splat(a[i / kVectors * kRowFloats]), Load(b + i % kVectors * kLanes),
+                              tile.sums[i]);
+  }
+}
+
+// Takes tiles of kRows while they fit, and leaves the rest to lower ones.
+template <int kVectors, int kRows = TileRows(kVectors, 2 * kVectors + 4)>
+HWY_NOINLINE void MultiplyTiles(const Row* rows, int64_t count, const Weights& b, const Target& to,
+                                int64_t at = 0) {
+  constexpr int64_t kStep = kVectors * kLanes;
+  // Each step of each tile fetches a like share of the next weights, of at most a cache line.
+  const float* next = b.next.empty() ? b.packed : b.next.data();
+  const int64_t share =
+      std::min<int64_t>(std::ssize(b.next) / (b.depth / 3 * (count / kRows) + 1), 16);
+  const float* upcoming = to.upcoming;
+  for (; count >= kRows; count -= kRows, rows += kRows, at += kRows * to.ldc) {
+    if (upcoming != nullptr) {
+      PrefetchToWrite(upcoming, kRows * kStep);
+      upcoming += kRows * to.width;
+    }
+    Tile<kRows, kVectors> tile;
+    OAR_UNROLL
+    for (int r = 0; r < kRows; ++r) {
+      OAR_UNROLL
+      for (int v = 0; v < kVectors; ++v) {
+        tile.sums[r * kVectors + v] = hn::Sub(Splat(-rows[r].pairs), Load(b.pairs + v * kLanes));
+      }
+    }
+    const auto* a = reinterpret_cast<const float*>(rows);
+    const float* weights = b.packed;
+    for (int64_t i = b.depth / 3; i > 0; --i, a += 3, weights += 3 * kStep, next += share) {
+      __builtin_prefetch(next, 0, 2);
+      AddPair(tile, a, weights);
+      AddTerm(tile, a + 2, weights + 2 * kStep);
+    }
+    if (b.depth % 3 == 2) AddPair(tile, a, weights);
+    if (b.depth % 3 == 1) AddTerm(tile, a, weights);
+    OAR_UNROLL
+    for (int v = 0; v < kVectors; ++v) {
+      const Vec bias = to.bias != nullptr ? tile.Read(to.bias, v, to.width) : Splat(0);
+      const Vec scales = Load(b.scales + v * kLanes);
+      OAR_UNROLL
+      for (int r = 0; r < kRows; ++r) {
+        Vec& sum = tile.sums[r * kVectors + v];
+        sum = hn::MulAdd(hn::Mul(sum, scales), Splat(rows[r].scale), bias);
+      }
+    }
+    tile.Finish(to, at);
+  }
+  if constexpr (kRows > 1) {
+    if (count > 0)
+      MultiplyTiles<kVectors, LowerTile(kRows)>(rows, count,
+                                                {b.packed, b.depth, b.pairs, b.scales, {}}, to, at);
+  }
+}
+
+void MultiplyBlock(const PanelProduct& product, const PackedMatrix& b, const Region& block,
+                   std::span<const float> upcoming) {
+  const Panels panels(b.columns());
+  Row* const rows = reinterpret_cast<Row*>(product.room);
+  const int64_t step = SliceDepth(b.rows());
+  PanelProduct slice = product;
+  const size_t share = upcoming.size() / (block.end_panel - block.first_panel);
+  for (int64_t k = 0; k < b.rows(); k += step) {
+    const int64_t depth = std::min(step, b.rows() - k);
+    ScaleRows(product.a, block, b.balance(), k, depth, rows);
+    slice.epilogue = SliceEpilogue(product.epilogue, product.c, k == 0, k + depth == b.rows());
+    for (int64_t i = block.first_panel; i < block.end_panel; ++i) {
+      const Panel panel = panels[i];
+      const float* pairs = b.balance() + BalanceOfSlice(b.rows(), panels, k / step) + panel.column;
+      const Weights weights{RowsOf(b, panel, k), depth, pairs, pairs + panels.packed_columns(),
+                            IsLarge(b) ? RowsAfter(b, block, i, k, depth)
+                                       : upcoming.subspan((i - block.first_panel) * share, share)};
+      const auto multiply = panel.width > 2 * kLanes ? MultiplyTiles<3> : MultiplyTiles<2>;
+      multiply(rows, block.end - block.begin, weights, Target(slice, panel, block.begin, block.end),
+               0);
+    }
+  }
+}
+
+// The power of two below the largest weight of each row.
+void MeasureRows(const float* packed, int64_t rows, const Panels& panels, float* sizes) {
+  constexpr int64_t kTogether = 128;
+  for (int64_t first = 0; first < rows; first += kTogether) {
+    const int64_t count = std::min(kTogether, rows - first);
+    alignas(64) float largest[kTogether][kLanes] = {};
+    for (int64_t i = 0; i < panels.size(); ++i) {
+      const Panel panel = panels[i];
+      const float* from = packed + panel.column * rows + first * panel.packed_width;
+      for (int64_t k = 0; k < count; ++k) {
+        Vec most = Load(largest[k]);
+        for (int64_t j = 0; j < panel.packed_width; j += kLanes, from += kLanes) {
+          most = hn::Max(most, hn::Abs(Load(from)));
+        }
+        Store(most, largest[k]);
+      }
+    }
+    for (int64_t k = 0; k < count; ++k) {
+      sizes[first + k] = hn::GetLane(PowerBelow(hn::MaxOfLanes(Floats(), Load(largest[k]))));
+    }
+  }
+}
+
+// One slice of one vector of packed columns, and its part of the balance.
+struct Columns {
+  HWY_INLINE Vec Read(int64_t k) const {
+    return hn::Mul(Load(weights + k * stride), Splat(inverses[k]));
+  }
+
+  // Sets the scales, and returns the sum of the columns' densities: the squared mean size over the
+  // mean square. That is 1 if all weights are of one size, and 0.64 for a bell curve.
+  float Measure() const {
+    Vec sizes = Splat(0);
+    Vec squares = Splat(0);
+    for (int64_t k = 0; k < depth; ++k) {
+      sizes = hn::Add(sizes, hn::Abs(Read(k)));
+      squares = hn::MulAdd(Read(k), Read(k), squares);
+    }
+    Store(SizeOf(squares, depth), scales);
+    return SumOf(hn::Mul(hn::Mul(sizes, sizes), InverseOrZero(squares)));
+  }
+
+  void Scale() const {
+    const Vec inverse = InverseOrZero(Load(scales));
+    for (int64_t k = 0; k < depth; ++k) Store(hn::Mul(Read(k), inverse), weights + k * stride);
+    Vec sum = Splat(0);
+    for (int64_t k = 0; k + 1 < depth; k += 3) {
+      sum = hn::MulAdd(Load(weights + k * stride), Load(weights + (k + 1) * stride), sum);
+    }
+    Store(sum, pairs);
+  }
+
+  float* weights;
+  int64_t stride;
+  int64_t depth;
+  const float* inverses;  // Of the rows' factors.
+  float* pairs;
+  float* scales;
+};
+
+PackedFloats BalanceWeights(float* packed, int64_t rows, int64_t columns) {
+  const Panels panels(columns);
+  const int64_t step = SliceDepth(rows);
+  PackedFloats balance = NewPackedFloats(BalanceOfSlice(rows, panels, CeilDiv(rows, step)));
+  float* const factors = balance.get();
+  std::fill_n(factors + rows, kLanes, 0.F);  // They are loaded in whole vectors.
+  MeasureRows(packed, rows, panels, factors);
+  const PackedFloats room = NewPackedFloats(rows);
+  float* const inverses = room.get();
+  for (int64_t k = 0; k < rows; ++k) {
+    // Every other pair changes its sign, so that inputs of one sign do not pile up in the sums.
+    if (k % 6 == 0) factors[k] = -factors[k];
+    inverses[k] = factors[k] != 0 ? 1 / factors[k] : 0;
+  }
+  const auto for_each = [&](const auto& body) {
+    for (int64_t i = 0; i < panels.size(); ++i) {
+      const Panel panel = panels[i];
+      for (int64_t k = 0; k < rows; k += step) {
+        for (int64_t j = 0; j < panel.packed_width; j += kLanes) {
+          float* pairs = factors + BalanceOfSlice(rows, panels, k / step) + panel.column + j;
+          body(Columns{packed + panel.column * rows + k * panel.packed_width + j,
+                       panel.packed_width, std::min(step, rows - k), &inverses[k], pairs,
+                       pairs + panels.packed_columns()});
+        }
+      }
+    }
+  };
+  double dense = 0;
+  for_each([&](const Columns& some) { dense += some.Measure(); });
+  if (!(dense > 0.25 * static_cast<double>(rows * panels.packed_columns()))) return nullptr;
+  for_each([](const Columns& some) { some.Scale(); });
+  return balance;
+}
+
+}  // namespace
+}  // namespace oar::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace oar::cpu {
+
+// AMD's cores have two adders beside their two multiply-add units. Sixteen registers leave too
+// small a tile, and small weights do not repay the scaling of the inputs.
+bool PairingPays([[maybe_unused]] int64_t rows, [[maybe_unused]] int64_t columns) {
+#ifdef __x86_64__
+  return ActiveIsa() == Isa::kAvx512 && __builtin_cpu_is("amd") && rows >= 96 && columns >= 96;
+#else
+  return false;
+#endif
+}
+
+PackedFloats Balance(float* packed, int64_t rows, int64_t columns) {
+  if (rows == 0 || columns <= Lanes()) return nullptr;
+  return OAR_DISPATCH(BalanceWeights)(packed, rows, columns);
+}
+
+int64_t PairedRoom(int64_t m) { return std::min(m, kMostBlockRows) * *OAR_DISPATCH(kRowFloats); }
+
+void MultiplyPaired(const PanelProduct& product, const PackedMatrix& b, const Region& block,
+                    std::span<const float> upcoming) {
+  OAR_DISPATCH(MultiplyBlock)(product, b, block, upcoming);
+}
+
+}  // namespace oar::cpu
+#endif
