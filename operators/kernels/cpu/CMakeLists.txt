@@ -13,13 +13,14 @@ oar_sources(
   transpose.cc
   transposed_conv.cc
   vector_math.cc
-  winograd.cc)
+  winograd.cc
+  winograd_1d.cc)
 
 if(OAR_BUILD_FUZZERS)
   # Unoptimised, these inner loops make a model take minutes; optimised with every check, so does
   # compiling them. AddressSanitizer still sees each of their loads and stores.
   set_source_files_properties(
-    depthwise.cc paired.cc panels.cc winograd.cc TARGET_DIRECTORY oar_objects
+    depthwise.cc paired.cc panels.cc winograd.cc winograd_1d.cc TARGET_DIRECTORY oar_objects
     PROPERTIES COMPILE_OPTIONS "-O1;-fno-sanitize=fuzzer-no-link,null,object-size,pointer-overflow")
 endif()
 

@@ -1,6 +1,7 @@
 #include "operators/kernels/cpu/conv.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "operators/kernels/cpu/conv_methods.h"
 #include "operators/kernels/cpu/vector_math.h"
@@ -18,50 +19,47 @@ class DirectConv {
     copies_ = args.planar_input || args.pad_top > 0 || args.pad_left > 0 || width > in_.width ||
               InputRows(out_.height) > in_.height;
     band_width_ = copies_ ? width : in_.width;
-    chunk_ = CeilDiv(std::max<int64_t>(4 * out_.width, 480), kTileRowsMultiple) * kTileRowsMultiple;
+    chunk_ = CeilDiv(std::max<int64_t>(4 * out_.width, kLeastChunk), kTileRowsMultiple) *
+             kTileRowsMultiple;
   }
 
   void Run(CpuDevice& device) {
     Scratch scratch(device);
     const int64_t rows = InputRows(std::min(chunk_ / out_.width + 2, out_.height));
     const int64_t band_size = copies_ ? WholeCacheLines(rows * band_width_ * in_.channels) : 0;
-    if (shape_.y.dilation > 1 && band_size >= kStreamedFrom) return RunOnPaddedCopy(device);
-    ListTaps(scratch);
-    float* bands = scratch.Take<float>(band_size * device.threads());
-
-    // Threads share out blocks of pixels, or panels where the filter is the larger operand.
-    const int64_t panels = Panels(groups_[0].columns()).size();
-    const int64_t cost = out_.size() / 8 * groups_[0].rows();
-    if (out_.batch * out_.pixels() < std::min<int64_t>(groups_[0].columns(), 256)) {
-      device.ParallelFor(panels, cost / panels, [&](int64_t begin, int64_t end, int thread) {
-        for (int64_t image = 0; image < out_.batch; ++image) {
-          RunPixels(image, 0, out_.pixels(), begin, end, bands + thread * band_size);
-        }
-      });
-      return;
+    if ((shape_.y.dilation > 1 && band_size >= kStreamedFrom) ||
+        (copies_ && out_.height == 1 && out_.width > kLeastChunk)) {
+      return RunOnPaddedCopy(device);
     }
-    if (groups_.size() == 1 && IsStreamed(out_.size(), device.threads()))
+    ListTaps(scratch);
+    // Each image starts on a whole tile.
+    const int64_t pixels = CeilDiv(out_.pixels(), kTileRowsMultiple) * kTileRowsMultiple;
+    const int64_t share = band_size + groups_[0].Room(pixels);
+    float* shares = scratch.Take<float>(share * device.threads());
+    if (groups_[0].columns() == out_.channels && IsStreamed(out_.size(), device.threads())) {
       streamed_end_ = out_.data + out_.size();
-    const int64_t blocks = CeilDiv(out_.pixels(), kTileRowsMultiple);
-    const int64_t count = out_.batch * blocks;
-    device.ParallelFor(count, cost / count, [&](int64_t begin, int64_t end, int thread) {
-      while (begin < end) {
-        const int64_t block = begin % blocks;
-        const int64_t taken = std::min({end - begin, blocks - block, chunk_ / kTileRowsMultiple});
-        RunPixels(begin / blocks, block * kTileRowsMultiple,
-                  std::min((block + taken) * kTileRowsMultiple, out_.pixels()), 0, panels,
-                  bands + thread * band_size);
-        begin += taken;
-      }
-    });
+    }
+    ShareOut(device, out_.batch * pixels, groups_[0].columns(), groups_[0].rows() * shape_.groups,
+             [&](Region region, int thread) {
+               float* const band = shares + thread * share;
+               for (int64_t at = region.begin, end = region.end; at < end;) {
+                 const int64_t taken = std::min({end - at, pixels - at % pixels, chunk_});
+                 region.begin = at % pixels;
+                 region.end = std::min(region.begin + taken, out_.pixels());
+                 RunPixels(at / pixels, region, band, band + band_size);
+                 at += taken;
+               }
+             });
   }
 
  private:
+  static constexpr int64_t kLeastChunk = 480;
+
   int64_t InputRows(int64_t output_rows) const {
     return (output_rows - 1) * shape_.y.stride + shape_.y.extent();
   }
 
-  // The bands of a far-reaching filter would each be most of the image.
+  // The bands of a far-reaching filter, or of one long row, would each be most of the image.
   void RunOnPaddedCopy(CpuDevice& device) const {
     Scratch scratch(device);
     Images padded{nullptr, in_.batch, InputRows(out_.height), band_width_, in_.channels};
@@ -117,13 +115,15 @@ class DirectConv {
     }
   }
 
-  void RunPixels(int64_t image, int64_t begin, int64_t end, int64_t first_panel, int64_t end_panel,
-                 float* band) const {
+  void RunPixels(int64_t image, const Region& region, float* band, float* room) const {
+    const auto [begin, end, first_panel, end_panel] = region;
     const int64_t row = begin / out_.width;
     const int64_t top = row * shape_.y.stride - args_.pad_top;
     if (copies_) CopyBand(image, top, InputRows((end - 1) / out_.width - row + 1), band);
     float* const c = out_.Row(image, row);
-    PanelProduct product{patches_, c, out_.channels, args_.epilogue, streamed_end_};
+    PanelProduct product{patches_, c, out_.channels, args_.epilogue, nullptr, room};
+    if (end_panel - first_panel == Panels(out_.channels).size())
+      product.streamed_end = streamed_end_;
     product.a.data = copies_ ? band : in_.Row(image, top);
     Epilogue& epilogue = product.epilogue;
     epilogue.residual = Advance(epilogue.residual, c - out_.data);
@@ -149,53 +149,103 @@ class DirectConv {
   Patches patches_;
 };
 
-// For each group, (height, width, inputs) by outputs.
-std::vector<PackedMatrix> PackDirect(const float* weights, const FilterShape& shape) {
-  const int64_t taps = shape.y.size * shape.x.size;
-  const int64_t inputs = shape.inputs / shape.groups;
-  const int64_t outputs = shape.outputs / shape.groups;
-  const int64_t depth = taps * inputs;
-  std::vector<float> reordered(taps > 1 ? outputs * depth : 0);
-  std::vector<PackedMatrix> groups;
-  for (int64_t group = 0; group < shape.groups; ++group, weights += outputs * depth) {
-    for (int64_t at = 0; at < std::ssize(reordered); at += depth) {
-      Transpose(weights + at, taps, &reordered[at], inputs, inputs, taps);
-    }
-    groups.emplace_back(taps > 1 ? reordered.data() : weights, depth, outputs, 1, depth);
-  }
-  return groups;
-}
-
 bool IsPointwise(const FilterShape& shape, const ConvArgs& args) {
   return shape.groups == 1 && shape.y.size * shape.x.size == 1 &&
          shape.y.stride * shape.x.stride == 1 && args.in.pixels() == args.out.pixels() &&
          !args.planar_input;
 }
 
-}  // namespace
+// Images of one column are stored as those of one row are, and the kernels work along rows.
+bool IsColumn(const FilterShape& shape, const ConvArgs& args) {
+  return shape.x.size == 1 && args.in.width == 1 && args.out.width == 1 && args.pad_left == 0;
+}
 
-ConvFilter::ConvFilter(const float* weights, const FilterShape& shape) : shape_(shape) {
-  if (shape.groups > 1 && shape.groups == shape.inputs && shape.groups == shape.outputs) {
-    const int64_t taps = shape.y.size * shape.x.size;
-    depthwise_ = NewPackedFloats(taps * shape.groups);
-    Transpose(weights, taps, depthwise_.get(), shape.groups, shape.groups, taps);
-  } else {
-    direct_ = PackDirect(weights, shape);
-    winograd_ = PackWinograd(weights, shape);
+FilterShape Turned(FilterShape shape) {
+  shape.x = std::exchange(shape.y, {});
+  return shape;
+}
+
+ConvArgs Turned(ConvArgs args) {
+  std::swap(args.in.height, args.in.width);
+  std::swap(args.out.height, args.out.width);
+  std::swap(args.pad_top, args.pad_left);
+  return args;
+}
+
+// Winograd's methods are the faster, but need working memory that the limit may not leave. They
+// take all of it before they write anything.
+template <class Method>
+bool RunsWithinMemory(const Method& method) {
+  try {
+    method();
+    return true;
+  } catch (const Error& error) {
+    if (error.code() != ErrorCode::kOutOfMemory) throw;
+    return false;
   }
 }
 
-void ConvFilter::Run(CpuDevice& device, const ConvArgs& args) const {
-  if (args.out.size() == 0) return;
+bool RunsWinograd(CpuDevice& device, const FilterShape& shape, const PackedMatrix& filter,
+                  const ConvArgs& args) {
+  if (SuitsWinograd(shape) && WinogradPays(args)) {
+    return RunsWithinMemory([&] { WinogradConv(device, filter, args); });
+  }
+  return filter.balance() == nullptr && SuitsWinograd1D(shape) && Winograd1DPays(shape, args) &&
+         RunsWithinMemory([&] { Winograd1DConv(device, shape.x, filter, args); });
+}
+
+// The filters of `count` outputs, from `first` on.
+StoredMatrix FiltersOf(const float* weights, const FilterShape& shape, const float* scales,
+                       int64_t first, int64_t count) {
+  const int64_t depth = shape.depth();
+  return {weights + first * depth,    depth, count, 1, depth, Advance(scales, first),
+          shape.y.size * shape.x.size};
+}
+
+}  // namespace
+
+ConvFilter::ConvFilter(const float* weights, const FilterShape& shape, const float* scales)
+    : shape_(shape) {
+  if (shape.groups > 1 && shape.groups == shape.inputs && shape.groups == shape.outputs) {
+    depthwise_ = PackDepthwise(weights, shape, scales);
+    return;
+  }
+  const int64_t outputs = shape.outputs / shape.groups;
+  const bool plain = shape.groups > 1 || SuitsWinograd(shape) || SuitsWinograd1D(shape);
+  for (int64_t first = 0; first < shape.outputs; first += outputs) {
+    const StoredMatrix stored = FiltersOf(weights, shape, scales, first, outputs);
+    groups_.push_back(plain ? PackedMatrix(stored) : PackedMatrix::Fastest(stored));
+  }
+}
+
+void ConvFilter::Run(CpuDevice& device, const ConvArgs& given) const {
+  if (given.out.size() == 0) return;
+  const bool turns = IsColumn(shape_, given);
+  const FilterShape shape = turns ? Turned(shape_) : shape_;
+  const ConvArgs args = turns ? Turned(given) : given;
   if (depthwise_) {
-    DepthwiseConv(device, shape_, depthwise_.get(), args);
-  } else if (IsPointwise(shape_, args)) {
-    Gemm(device, args.in.batch * args.in.pixels(), args.in.data, shape_.inputs, direct_[0],
-         args.out.data, shape_.outputs, args.epilogue);
-  } else if (!winograd_.empty() && WinogradPays(args)) {
-    WinogradConv(device, winograd_, args);
-  } else {
-    DirectConv(shape_, direct_, args).Run(device);
+    DepthwiseConv(device, shape, depthwise_.get(), args);
+  } else if (IsPointwise(shape, args)) {
+    Gemm(device, args.in.batch * args.in.pixels(), args.in.data, shape.inputs, groups_[0],
+         args.out.data, shape.outputs, args.epilogue);
+  } else if (!RunsWinograd(device, shape, groups_[0], args)) {
+    DirectConv(shape, groups_, args).Run(device);
+  }
+}
+
+void ConvUnpacked(CpuDevice& device, const float* weights, const FilterShape& shape,
+                  const float* scales, const ConvArgs& args) {
+  if (args.out.size() == 0) return;
+  Scratch scratch(device);
+  auto* const room = scratch.Take<float>(PackedMatrix::Size(shape.depth(), kMaxPanelWidth));
+  for (int64_t first = 0; first < shape.outputs; first += kMaxPanelWidth) {
+    const int64_t count = std::min(kMaxPanelWidth, shape.outputs - first);
+    const PackedMatrix some(FiltersOf(weights, shape, scales, first, count), room);
+    ConvArgs part = args;
+    part.out.data += first;
+    part.epilogue.bias = Advance(args.epilogue.bias, first);
+    part.epilogue.residual = Advance(args.epilogue.residual, first);
+    DirectConv(shape, {&some, 1}, part).Run(device);
   }
 }
 

@@ -21,6 +21,8 @@ struct FilterAxis {
 
 // All at least 1. The channel counts cover all groups.
 struct FilterShape {
+  int64_t depth() const { return y.size * x.size * (inputs / groups); }  // The terms of one sum.
+
   int64_t inputs = 1;
   int64_t outputs = 1;
   FilterAxis y;
@@ -42,30 +44,37 @@ struct ConvArgs {
 class ConvFilter {
  public:
   ConvFilter() = default;
-  // `weights` is [outputs, inputs / groups, height, width].
-  ConvFilter(const float* weights, const FilterShape& shape);
+  // `weights` is [outputs, inputs / groups, height, width]. `scales` has a factor for each output,
+  // or is null.
+  ConvFilter(const float* weights, const FilterShape& shape, const float* scales = nullptr);
 
   void Run(CpuDevice& device, const ConvArgs& args) const;
 
  private:
   FilterShape shape_;
-  PackedFloats depthwise_;              // [height, width, channels], if the filter is depthwise.
-  std::vector<PackedMatrix> direct_;    // Otherwise, one for each group.
-  std::vector<PackedMatrix> winograd_;  // Empty where Winograd's method never pays.
+  PackedFloats depthwise_;            // If the filter is depthwise.
+  std::vector<PackedMatrix> groups_;  // Otherwise, (height, width, inputs) by outputs for each.
 };
+
+// For a filter of one group that there is no memory to pack. Each run packs a few outputs' weights
+// at a time.
+void ConvUnpacked(CpuDevice& device, const float* weights, const FilterShape& shape,
+                  const float* scales, const ConvArgs& args);
 
 // With one group. The padding is cut from the output, and there is no residual.
 class TransposedConvFilter {
  public:
   TransposedConvFilter() = default;
   // `weights` is [inputs, outputs, height, width].
-  TransposedConvFilter(const float* weights, const FilterShape& shape);
+  TransposedConvFilter(const float* weights, const FilterShape& shape,
+                       const float* scales = nullptr);
 
   void Run(CpuDevice& device, const ConvArgs& args) const;
 
  private:
   void RunTiled(CpuDevice& device, const ConvArgs& args) const;
   void RunNarrowTiles(CpuDevice& device, const ConvArgs& args) const;
+  void RunColumn(CpuDevice& device, const ConvArgs& args) const;
   void RunOverlapping(CpuDevice& device, const ConvArgs& args) const;
 
   FilterShape shape_;

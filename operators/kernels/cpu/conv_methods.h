@@ -9,9 +9,27 @@
 
 namespace oar::cpu {
 
-// `weights` is [height, width, channels].
+// Gives [height, width, channels]. Channels that do not fill a vector are repeated until they do.
+PackedFloats PackDepthwise(const float* weights, const FilterShape& shape, const float* scales);
 void DepthwiseConv(CpuDevice& device, const FilterShape& shape, const float* weights,
                    const ConvArgs& args);
+
+// Winograd's methods read a plain packed filter, and transform it in each run. So a model holds
+// no second, larger copy. The first test is for the filter, and the second for a run of it.
+
+// F(4x4, 3x3).
+bool SuitsWinograd(const FilterShape& shape);
+bool WinogradPays(const ConvArgs& args);
+void WinogradConv(CpuDevice& device, const PackedMatrix& filter, const ConvArgs& args);
+
+// F(4, 4), for a filter of one row and any length and dilation.
+bool SuitsWinograd1D(const FilterShape& shape);
+bool Winograd1DPays(const FilterShape& shape, const ConvArgs& args);
+void Winograd1DConv(CpuDevice& device, const FilterAxis& axis, const PackedMatrix& filter,
+                    const ConvArgs& args);
+
+// Arrays that lie an odd number of cache lines apart spread over the cache's sets.
+constexpr int64_t OddCacheLines(int64_t floats) { return WholeCacheLines(floats) | 16; }
 
 // The first output of a tile.
 struct Corner {
@@ -20,9 +38,15 @@ struct Corner {
   int64_t x;
 };
 
-// Winograd's F(4x4, 3x3). Packing gives nothing for a filter that it does not suit.
-std::vector<PackedMatrix> PackWinograd(const float* weights, const FilterShape& shape);
-bool WinogradPays(const ConvArgs& args);
-void WinogradConv(CpuDevice& device, std::span<const PackedMatrix> filter, const ConvArgs& args);
+// Where a block of tiles lies once it is transformed: [slices, points, tiles, width], where the
+// channels are cut into slices of `width`.
+struct TransformedTiles {
+  float* At(int64_t slice, int64_t point) const { return data + (slice * points + point) * stride; }
+
+  float* data;
+  int64_t points;
+  int64_t width;
+  int64_t stride;  // From one point to the next.
+};
 
 }  // namespace oar::cpu

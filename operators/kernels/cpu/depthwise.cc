@@ -8,6 +8,8 @@
 
 #include <hwy/highway.h>
 
+#include <cmath>
+
 #include "operators/kernels/cpu/conv_methods.h"
 #include "operators/kernels/cpu/vector_math-inl.h"
 #include "operators/kernels/cpu/vector_math.h"
@@ -131,30 +133,92 @@ void RunRow(const Row& row) {
   }
 }
 
-// For any filter and any number of channels.
-void RunRowPlainly(const Row& row) {
+// From one tap's weights to the next.
+HWY_INLINE int64_t TapStride(int64_t channels) { return std::max(channels, kLanes); }
+
+// One pixel, for any filter and any number of channels.
+void RunPixel(const Row& row, int64_t x) {
   const ConvArgs& args = row.args;
   const int64_t channels = args.in.channels;
   const float* bias = args.epilogue.bias;
-  for (int64_t x = 0; x < args.out.width; ++x) {
-    for (int64_t c = 0; c < channels; c += kLanes) {
-      const int64_t lanes = channels - c;
-      Vec sum[] = {bias != nullptr ? LoadUpTo(bias + c, lanes) : Splat(0)};
-      for (int64_t tap = 0; tap < row.axis.size; ++tap) {
-        const int64_t column = x * row.axis.stride + tap * row.axis.dilation - args.pad_left;
-        if (column < 0 || column >= args.in.width) continue;
-        Vec part = Splat(0);
-        for (int64_t i = 0; i < row.filter_rows; ++i) {
-          part = hn::MulAdd(LoadUpTo(row.in + i * row.in_step + column * channels + c, lanes),
-                            LoadUpTo(row.weights + (i * row.axis.size + tap) * channels + c, lanes),
-                            part);
-        }
-        sum[0] = hn::Add(sum[0], part);
+  for (int64_t c = 0; c < channels; c += kLanes) {
+    const int64_t lanes = channels - c;
+    Vec sum[] = {bias != nullptr ? LoadUpTo(bias + c, lanes) : Splat(0)};
+    for (int64_t tap = 0; tap < row.axis.size; ++tap) {
+      const int64_t column = x * row.axis.stride + tap * row.axis.dilation - args.pad_left;
+      if (column < 0 || column >= args.in.width) continue;
+      Vec part = Splat(0);
+      for (int64_t i = 0; i < row.filter_rows; ++i) {
+        const float* weights = row.weights + (i * row.axis.size + tap) * TapStride(channels);
+        part = hn::MulAdd(LoadUpTo(row.in + i * row.in_step + column * channels + c, lanes),
+                          LoadUpTo(weights + c, lanes), part);
       }
-      ActivateTile(args.epilogue.activation, sum);
-      StoreUpTo(sum[0], row.out + x * channels + c, lanes);
+      sum[0] = hn::Add(sum[0], part);
+    }
+    ActivateTile(args.epilogue.activation, sum);
+    StoreUpTo(sum[0], row.out + x * channels + c, lanes);
+  }
+}
+
+// kCount vectors, `pixels` apart from pixel `x` on, that touch no padding. Lanes beyond those
+// pixels are stored too, and must be overwritten later.
+template <int kCount>
+HWY_INLINE void RunInside(const Row& row, int64_t x, int64_t pixels, int64_t c, Vec bias) {
+  const int64_t channels = row.args.in.channels;
+  const int64_t step = pixels * row.axis.stride * channels;
+  Vec sums[kCount];
+  OAR_UNROLL
+  for (Vec& sum : sums) sum = bias;
+  const float* weights = Advance(row.weights, c);
+  for (int64_t i = 0; i < row.filter_rows; ++i) {
+    const float* in =
+        row.in + i * row.in_step + (x * row.axis.stride - row.args.pad_left) * channels + c;
+    for (int64_t tap = 0; tap < row.axis.size; ++tap, weights += TapStride(channels)) {
+      const Vec weight = Load(weights);
+      const float* first = in + tap * row.axis.dilation * channels;
+      OAR_UNROLL
+      for (int j = 0; j < kCount; ++j)
+        sums[j] = hn::MulAdd(Load(first + j * step), weight, sums[j]);
     }
   }
+  ActivateTile(row.args.epilogue.activation, sums);
+  OAR_UNROLL
+  for (int j = 0; j < kCount; ++j) Store(sums[j], row.out + (x + j * pixels) * channels + c);
+}
+
+// For any filter and any number of channels. With few channels and a stride of 1, a vector holds
+// several pixels.
+void RunAnyRow(const Row& row) {
+  constexpr int kCount = 8;
+  const ConvArgs& args = row.args;
+  const FilterAxis& axis = row.axis;
+  const int64_t channels = args.in.channels;
+  const float* bias = args.epilogue.bias;
+  float repeated[kLanes] = {};
+  if (channels < kLanes && bias != nullptr) {
+    for (int64_t i = 0; i < kLanes; ++i)
+      repeated[i] = i < channels ? bias[i] : repeated[i - channels];
+    bias = repeated;
+  }
+  const int64_t pixels = axis.stride == 1 ? std::max<int64_t>(kLanes / channels, 1) : 1;
+  const int64_t touched = CeilDiv(kLanes, channels);
+  // The pixels at which a vector may start.
+  const int64_t begin = std::min(CeilDiv(args.pad_left, axis.stride), args.out.width);
+  const int64_t end =
+      std::min(args.out.width - touched + 1,
+               CeilDiv(args.in.width + args.pad_left - axis.extent() - touched + 2, axis.stride));
+  const int64_t last =
+      end - 1 - (kCount - 1) * pixels;  // The last tile overlaps the one before it.
+  int64_t x = 0;
+  for (; x < begin; ++x) RunPixel(row, x);
+  for (; last >= begin && x < end; x += kCount * pixels) {
+    x = std::min(x, last);
+    for (int64_t next = 0; next < channels; next += kLanes) {
+      const int64_t c = std::min(next, TapStride(channels) - kLanes);
+      RunInside<kCount>(row, x, pixels, c, bias != nullptr ? Load(bias + c) : Splat(0));
+    }
+  }
+  for (; x < args.out.width; ++x) RunPixel(row, x);
 }
 
 auto RowFunction(const FilterAxis& axis, int64_t channels) {
@@ -163,7 +227,7 @@ auto RowFunction(const FilterAxis& axis, int64_t channels) {
     if (axis.size == 5) return axis.stride == 1 ? RunRow<5, 1> : RunRow<5, 2>;
     if (axis.size == 7 && axis.stride == 1) return RunRow<7, 1>;
   }
-  return RunRowPlainly;
+  return RunAnyRow;
 }
 
 // Rows count through the whole batch.
@@ -186,7 +250,7 @@ void RunRows(const FilterShape& shape, const float* weights, const ConvArgs& who
     run_row({shape.x, args,
              rows > 0 ? args.in.Row(i / args.out.height, top + first * step) : nullptr,
              step * args.in.row_size(),
-             rows > 0 ? weights + first * shape.x.size * shape.groups : nullptr, rows,
+             rows > 0 ? weights + first * shape.x.size * TapStride(shape.groups) : nullptr, rows,
              std::min(rows, new_rows), out});
     if (epilogue.residual) Binary(BinaryOp::kAdd, out, epilogue.residual + i * size, out, size);
     if (afterwards) Activate(epilogue.activation, out, out, size);
@@ -200,18 +264,28 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace oar::cpu {
 
+PackedFloats PackDepthwise(const float* weights, const FilterShape& shape, const float* scales) {
+  const int64_t taps = shape.y.size * shape.x.size;
+  const int64_t stride = std::max(shape.groups, Lanes());
+  PackedFloats packed = NewPackedFloats(taps * stride);
+  for (int64_t i = 0; i < stride; ++i) {
+    const int64_t channel = i % shape.groups;
+    for (int64_t tap = 0; tap < taps; ++tap) {
+      const float weight =
+          weights[channel * taps + tap] * (scales != nullptr ? scales[channel] : 1);
+      packed.get()[tap * stride + i] = std::fpclassify(weight) == FP_SUBNORMAL ? 0 : weight;
+    }
+  }
+  return packed;
+}
+
 void DepthwiseConv(CpuDevice& device, const FilterShape& shape, const float* weights,
                    const ConvArgs& args) {
-  auto run_rows = OAR_DISPATCH(RunRows);
-#if HWY_TARGETS & HWY_AVX2
-  // The weights' layout suits any vector, so a few channels can have a narrower one.
-  if (ActiveIsa() == Isa::kAvx512 && shape.groups < Lanes()) run_rows = &N_AVX2::RunRows;
-#endif
   const bool streams = shape.x.dilation == 1 && IsStreamed(args.in.size(), device.threads());
   const int64_t cost = args.out.row_size() * (shape.y.size * shape.x.size + 4) / 8;
   device.ParallelFor(args.out.batch * args.out.height, cost,
                      [&](int64_t begin, int64_t end, int /*thread*/) {
-                       run_rows(shape, weights, args, streams, begin, end);
+                       OAR_DISPATCH(RunRows)(shape, weights, args, streams, begin, end);
                      });
 }
 

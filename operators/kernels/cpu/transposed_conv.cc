@@ -14,26 +14,57 @@ bool Tiles(const FilterAxis& axis, int64_t pad, int64_t in, int64_t out) {
   return axis.size == axis.stride && axis.dilation == 1 && pad == 0 && out == in * axis.size;
 }
 
-void RepeatBias(const float* bias, int64_t channels, int64_t pixels, float* to) {
-  if (bias == nullptr) return void(std::fill_n(to, pixels * channels, 0.F));
-  for (int64_t i = 0; i < pixels; ++i) to = std::copy_n(bias, channels, to);
+// Null stands for zeros.
+void RepeatPixel(const float* pixel, int64_t channels, int64_t pixels, float* to) {
+  if (pixel == nullptr) return void(std::fill_n(to, pixels * channels, 0.F));
+  std::copy_n(pixel, channels, to);
+  for (int64_t done = 1; done < pixels; done *= 2) {
+    std::copy_n(to, std::min(done, pixels - done) * channels, to + done * channels);
+  }
+}
+
+// The first of `size` inputs whose first tap falls at or after `at`; or `size`.
+int64_t FirstInput(const FilterAxis& axis, int64_t at, int64_t size) {
+  return std::clamp<int64_t>(CeilDiv(at, axis.stride), 0, size);
+}
+
+constexpr int64_t kPieceInputs = 4 * kTileRowsMultiple;
+
+// Calls `body(line, begin, end, thread)` on pieces of lines of outputs, which stay in the cache.
+// `cost` is the multiply-adds of one tap of one input.
+template <class Body>
+void ForEachPiece(CpuDevice& device, int64_t lines, int64_t length, const FilterAxis& axis,
+                  int64_t cost, const Body& body) {
+  const int64_t step = kPieceInputs * axis.stride;
+  const int64_t pieces = CeilDiv(length, step);
+  const int64_t inputs = CeilDiv(length, pieces * axis.stride);
+  device.ParallelFor(lines * pieces, inputs * axis.size * (cost / 8 + 4),
+                     [&](int64_t begin, int64_t end, int thread) {
+                       for (int64_t i = begin; i < end; ++i) {
+                         const int64_t first = i % pieces * step;
+                         body(i / pieces, first, std::min(first + step, length), thread);
+                       }
+                     });
 }
 
 }  // namespace
 
-TransposedConvFilter::TransposedConvFilter(const float* weights, const FilterShape& shape)
+TransposedConvFilter::TransposedConvFilter(const float* weights, const FilterShape& shape,
+                                           const float* scales)
     : shape_(shape) {
   const int64_t taps = shape.y.size * shape.x.size;
   const int64_t depth = taps * shape.outputs;
-  std::vector<float> reordered(shape.inputs * depth);
-  for (int64_t at = 0; at < std::ssize(reordered); at += depth) {
-    Transpose(weights + at, taps, &reordered[at], shape.outputs, shape.outputs, taps);
-  }
-  const int64_t columns = shape.x.size * shape.outputs;
-  for (int64_t y = 0; y < shape.y.size; ++y) {
-    rows_.emplace_back(&reordered[y * columns], shape.inputs, columns, depth);
-  }
-  if (depth <= Lanes()) whole_ = {reordered.data(), shape.inputs, depth, depth};
+  const auto pack = [&](int64_t first_tap, int64_t count) {
+    return PackedMatrix(shape.inputs, count * shape.outputs, [&](int64_t input, float* row) {
+      Transpose(weights + input * depth + first_tap, taps, row, shape.outputs, shape.outputs,
+                count);
+      for (int64_t tap = 0; tap < count && scales != nullptr; ++tap, row += shape.outputs) {
+        Binary(BinaryOp::kMul, row, scales, row, shape.outputs);
+      }
+    });
+  };
+  for (int64_t y = 0; y < shape.y.size; ++y) rows_.push_back(pack(y * shape.x.size, shape.x.size));
+  if (depth <= Lanes()) whole_ = pack(0, taps);
 }
 
 void TransposedConvFilter::Run(CpuDevice& device, const ConvArgs& args) const {
@@ -41,6 +72,9 @@ void TransposedConvFilter::Run(CpuDevice& device, const ConvArgs& args) const {
   if (Tiles(shape_.y, args.pad_top, args.in.height, args.out.height) &&
       Tiles(shape_.x, args.pad_left, args.in.width, args.out.width)) {
     whole_.columns() > 0 ? RunNarrowTiles(device, args) : RunTiled(device, args);
+  } else if (shape_.x.size == 1 && args.in.width == 1 && args.out.width == 1 &&
+             args.pad_left == 0) {
+    RunColumn(device, args);
   } else {
     RunOverlapping(device, args);
   }
@@ -52,7 +86,7 @@ void TransposedConvFilter::RunTiled(CpuDevice& device, const ConvArgs& args) con
   const int64_t columns = rows_[0].columns();
   Scratch scratch(device);
   auto* bias = scratch.Take<float>(columns);
-  RepeatBias(args.epilogue.bias, out.channels, shape_.x.size, bias);
+  RepeatPixel(args.epilogue.bias, out.channels, shape_.x.size, bias);
   const Epilogue epilogue{bias, nullptr, args.epilogue.activation};
   const float* streamed_end =
       IsStreamed(out.size(), device.threads()) ? out.data + out.size() : nullptr;
@@ -78,7 +112,7 @@ void TransposedConvFilter::RunNarrowTiles(CpuDevice& device, const ConvArgs& arg
   auto* const tiles = scratch.Take<float>(share * device.threads() + padded.width);
   float* const bias = tiles + share * device.threads();
   std::fill_n(bias, padded.width, 0.F);
-  RepeatBias(args.epilogue.bias, out.channels, shape_.y.size * shape_.x.size, bias);
+  RepeatPixel(args.epilogue.bias, out.channels, shape_.y.size * shape_.x.size, bias);
   device.ParallelFor(
       in.batch * in.height, in.row_size(), [&](int64_t begin, int64_t end, int thread) {
         float* const own = tiles + thread * share;
@@ -95,38 +129,71 @@ void TransposedConvFilter::RunNarrowTiles(CpuDevice& device, const ConvArgs& arg
       });
 }
 
+// In images of one column, each tap is one product that adds to every nth output.
+void TransposedConvFilter::RunColumn(CpuDevice& device, const ConvArgs& args) const {
+  const ConstImages& in = args.in;
+  const Images& out = args.out;
+  const FilterAxis& axis = shape_.y;
+  ForEachPiece(device, out.batch, out.height, axis, in.channels * out.channels,
+               [&](int64_t image, int64_t begin, int64_t end, int /*thread*/) {
+                 float* const piece = out.Row(image, begin);
+                 RepeatPixel(args.epilogue.bias, out.channels, end - begin, piece);
+                 for (int64_t tap = 0; tap < axis.size; ++tap) {
+                   const int64_t offset = tap * axis.dilation - args.pad_top;
+                   const int64_t first = FirstInput(axis, begin - offset, in.height);
+                   const int64_t count = FirstInput(axis, end - offset, in.height) - first;
+                   if (count == 0) continue;
+                   float* const sums = out.Row(image, first * axis.stride + offset);
+                   Gemm(count, in.Row(image, first), in.channels, rows_[tap], sums,
+                        axis.stride * out.channels, {.residual = sums});
+                 }
+                 Activate(args.epilogue.activation, piece, piece, (end - begin) * out.channels);
+               });
+}
+
 void TransposedConvFilter::RunOverlapping(CpuDevice& device, const ConvArgs& args) const {
   const ConstImages& in = args.in;
   const Images& out = args.out;
+  const FilterAxis& axis = shape_.x;
   const int64_t columns = rows_[0].columns();
-  const auto add_products = [&](const float* products, float* row) {
-    for (int64_t i = 0; i < in.width; ++i) {
-      for (int64_t tap = 0; tap < shape_.x.size; ++tap, products += out.channels) {
-        const int64_t x = i * shape_.x.stride + tap * shape_.x.dilation - args.pad_left;
-        if (x < 0 || x >= out.width) continue;
-        float* pixel = row + x * out.channels;
-        Binary(BinaryOp::kAdd, pixel, products, pixel, out.channels);
-      }
+  // Adds what input `i` gives to the outputs from `begin` to `end`. Without dilation it is one run.
+  const int64_t run = axis.dilation == 1 ? axis.size : 1;
+  const auto add_products = [&](const float* products, int64_t i, float* row, int64_t begin,
+                                int64_t end) {
+    for (int64_t tap = 0; tap < axis.size; tap += run) {
+      const int64_t x = i * axis.stride + tap * axis.dilation - args.pad_left;
+      const int64_t first = std::max(x, begin);
+      const int64_t count = std::min(x + run, end) - first;
+      if (count <= 0) continue;
+      float* sums = row + first * out.channels;
+      Binary(BinaryOp::kAdd, sums, products + (tap + first - x) * out.channels, sums,
+             count * out.channels);
     }
   };
   Scratch scratch(device);
-  const int64_t share = WholeCacheLines(in.width * columns);
-  auto* products = scratch.Take<float>(share * device.threads());
-  const int64_t cost = in.row_size() * CeilDiv(columns, 8) + out.row_size();
-  device.ParallelFor(out.batch * out.height, cost, [&](int64_t begin, int64_t end, int thread) {
-    for (int64_t i = begin; i < end; ++i) {
-      float* row = out.Row(0, i);
-      RepeatBias(args.epilogue.bias, out.channels, out.width, row);
-      for (int64_t tap = 0; tap < shape_.y.size; ++tap) {
-        const int64_t y = i % out.height + args.pad_top - tap * shape_.y.dilation;
-        if (y < 0 || y % shape_.y.stride != 0 || y / shape_.y.stride >= in.height) continue;
-        Gemm(in.width, in.Row(i / out.height, y / shape_.y.stride), in.channels, rows_[tap],
-             products + thread * share, columns);
-        add_products(products + thread * share, row);
-      }
-      Activate(args.epilogue.activation, row, row, out.row_size());
-    }
-  });
+  const int64_t share = WholeCacheLines(std::min(in.width, kPieceInputs + axis.extent()) * columns);
+  auto* shares = scratch.Take<float>(share * device.threads());
+  const int64_t cost = in.channels * out.channels * CeilDiv(shape_.y.size, shape_.y.stride);
+  ForEachPiece(device, out.batch * out.height, out.width, axis, cost,
+               [&](int64_t line, int64_t begin, int64_t end, int thread) {
+                 float* const row = out.Row(0, line);
+                 float* const piece = row + begin * out.channels;
+                 float* const products = shares + thread * share;
+                 const int64_t first =
+                     FirstInput(axis, begin + args.pad_left - axis.extent() + 1, in.width);
+                 const int64_t count = FirstInput(axis, end + args.pad_left, in.width) - first;
+                 RepeatPixel(args.epilogue.bias, out.channels, end - begin, piece);
+                 for (int64_t tap = 0; tap < shape_.y.size; ++tap) {
+                   const int64_t y = line % out.height + args.pad_top - tap * shape_.y.dilation;
+                   if (y < 0 || y % shape_.y.stride != 0 || y / shape_.y.stride >= in.height)
+                     continue;
+                   Gemm(count, in.Row(line / out.height, y / shape_.y.stride) + first * in.channels,
+                        in.channels, rows_[tap], products, columns);
+                   for (int64_t i = 0; i < count; ++i)
+                     add_products(products + i * columns, first + i, row, begin, end);
+                 }
+                 Activate(args.epilogue.activation, piece, piece, (end - begin) * out.channels);
+               });
 }
 
 }  // namespace oar::cpu

@@ -13,7 +13,7 @@
 #include <numbers>
 
 #include "operators/kernels/cpu/conv_methods.h"
-#include "operators/kernels/cpu/vector_math-inl.h"
+#include "operators/kernels/cpu/tile-inl.h"
 #include "operators/kernels/cpu/vector_math.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -52,9 +52,43 @@ HWY_INLINE void FromPoints(const float* from, int64_t stride, Vec (&out)[4]) {
   out[3] = hn::MulAdd(near_odd, Splat(kNear / 2), hn::MulAdd(far_odd, Splat(2 * kFar), at[5]));
 }
 
-// Writes 36 rows of channels, `stride` apart.
-void TransformInput(const ConvArgs& args, const Corner& tile, const float* zeros, float* to,
-                    int64_t stride) {
+// Three weights in a row become their values at the six points, over the interpolation's divisors.
+HWY_INLINE void WeightsToPoints(Vec a, Vec b, Vec c, Vec (&out)[6]) {
+  const Vec near_even = hn::Mul(hn::MulAdd(c, Splat(0.5F), a), Splat(-2.F / 3));
+  const Vec far_even = hn::Mul(hn::Add(hn::Add(c, c), a), Splat(1.F / 6));
+  out[0] = a;
+  out[1] = hn::NegMulAdd(b, Splat(kFar / 3), near_even);
+  out[2] = hn::MulAdd(b, Splat(kFar / 3), near_even);
+  out[3] = hn::MulAdd(b, Splat(kFar / 6), far_even);
+  out[4] = hn::NegMulAdd(b, Splat(kFar / 6), far_even);
+  out[5] = c;
+}
+
+// Turns `count` packed floats of each tap, `tap_stride` apart, into as many for each point.
+void TransformFilter(const float* from, int64_t tap_stride, int64_t count, float* to,
+                     int64_t stride) {
+  for (int64_t at = 0; at < count; at += kLanes) {
+    Vec columns[3][6];
+    OAR_UNROLL
+    for (int j = 0; j < 3; ++j) {
+      const float* top = from + j * tap_stride + at;
+      WeightsToPoints(Load(top), Load(top + 3 * tap_stride), Load(top + 6 * tap_stride),
+                      columns[j]);
+    }
+    float* point = to + at;
+    OAR_UNROLL
+    for (int i = 0; i < 6; ++i) {
+      Vec row[6];
+      WeightsToPoints(columns[0][i], columns[1][i], columns[2][i], row);
+      OAR_UNROLL
+      for (int j = 0; j < 6; ++j, point += stride) Store(row[j], point);
+    }
+  }
+}
+
+// Writes the tile that has this `index` in its block.
+void TransformInput(const ConvArgs& args, const Corner& tile, const float* zeros,
+                    const TransformedTiles& block, int64_t index) {
   const auto [image, y, x] = tile;
   const ConstImages& in = args.in;
   const int64_t channels = in.channels;
@@ -67,8 +101,11 @@ void TransformInput(const ConvArgs& args, const Corner& tile, const float* zeros
       pixels[i][j] = start && column >= 0 && column < in.width ? start + column * channels : zeros;
     }
   }
-  for (int64_t next = 0; next < channels; next += kLanes) {
+  const int64_t stride = block.stride;
+  for (int64_t next = 0, slice = 0; next < channels; next += kLanes) {
+    if (next == (slice + 1) * block.width) ++slice;
     const int64_t c = std::min(next, channels - kLanes);
+    float* const to = block.At(slice, 0) + (index - slice) * block.width;
     alignas(64) float half[6][6][kLanes];
     Vec row[6];
     for (int i = 0; i < 6; ++i) {
@@ -84,16 +121,16 @@ void TransformInput(const ConvArgs& args, const Corner& tile, const float* zeros
   }
 }
 
-void TransformOutput(const ConvArgs& args, const Corner& tile, const float* from, int64_t stride) {
-  const auto [image, y, x] = tile;
+// Computes `width` channels from `first` on. Leaves out an activation that does not fit in
+// registers.
+void TransformOutput(const ConvArgs& args, const Corner& tile, const float* from, int64_t stride,
+                     int64_t first, int64_t width) {
   const Images& out = args.out;
-  const Epilogue& epilogue = args.epilogue;
-  const int64_t channels = out.channels;
-  const int64_t rows = std::min<int64_t>(4, out.height - y);
-  const int64_t columns = std::min<int64_t>(4, out.width - x);
-  float* const first = out.Row(image, y) + x * channels;
-  for (int64_t next = 0; next < channels; next += kLanes) {
-    const int64_t c = std::min(next, channels - kLanes);
+  const int64_t rows = std::min<int64_t>(4, out.height - tile.y);
+  const int64_t columns = std::min<int64_t>(4, out.width - tile.x);
+  const int64_t at = out.Row(tile.image, tile.y) + tile.x * out.channels - out.data;
+  for (int64_t next = 0; next < width; next += kLanes) {
+    const int64_t c = std::min(next, width - kLanes);
     alignas(64) float half[4][6 * kLanes];
     Vec row[4];
     for (int j = 0; j < 6; ++j) {
@@ -101,26 +138,11 @@ void TransformOutput(const ConvArgs& args, const Corner& tile, const float* from
       OAR_UNROLL
       for (int i = 0; i < 4; ++i) Store(row[i], half[i] + j * kLanes);
     }
-    const Vec bias = epilogue.bias != nullptr ? Load(epilogue.bias + c) : Splat(0);
     for (int64_t i = 0; i < rows; ++i) {
       FromPoints(half[i], kLanes, row);
-      float* to = first + i * out.row_size() + c;
-      const float* residual = Advance(epilogue.residual, to - out.data);
-      OAR_UNROLL
-      for (int j = 0; j < 4; ++j) {
-        row[j] = hn::Add(row[j], bias);
-        if (residual && j < columns) row[j] = hn::Add(row[j], Load(residual + j * channels));
-      }
-      ActivateTile(epilogue.activation, row);
-      OAR_UNROLL
-      for (int j = 0; j < 4; ++j) {
-        if (j < columns) Store(row[j], to + j * channels);
-      }
+      FinishPixels(row, columns, args.epilogue, first + c, out.data, at + i * out.row_size(),
+                   out.channels);
     }
-  }
-  for (int64_t i = 0; i < rows && !epilogue.activation.fits_in_registers(); ++i) {
-    float* stored = first + i * out.row_size();
-    Activate(epilogue.activation, stored, stored, columns * channels);
   }
 }
 
@@ -133,9 +155,6 @@ namespace oar::cpu {
 namespace {
 
 constexpr int64_t kPoints = 36;
-
-// The tiles that share one pass over the filter. Few are cut finer, for the threads' sake.
-int64_t BlockOf(int64_t tiles) { return tiles <= 8 ? 4 : tiles <= 96 ? 8 : 12; }
 
 int64_t TilesOf(const Images& out) {
   return out.batch * CeilDiv(out.height, 4) * CeilDiv(out.width, 4);
@@ -157,100 +176,209 @@ void PrefetchInput(const ConvArgs& args, const Corner& tile, int64_t block, int6
   }
 }
 
-// Three weights in a row become their values at the six points, over the interpolation's divisors.
-void WeightsToPoints(const float* from, int64_t from_stride, float* to, int64_t to_stride) {
-  constexpr double kFar = std::numbers::sqrt2;
-  const double a = from[0];
-  const double b = from[from_stride];
-  const double c = from[2 * from_stride];
-  const double values[] = {a,
-                           (a + c / 2 + b * (kFar / 2)) * (-2. / 3),
-                           (a + c / 2 - b * (kFar / 2)) * (-2. / 3),
-                           (a + c * 2 + b * kFar) * (1. / 6),
-                           (a + c * 2 - b * kFar) * (1. / 6),
-                           c};
-  for (int i = 0; i < 6; ++i) to[i * to_stride] = static_cast<float>(values[i]);
-}
+class Winograd {
+ public:
+  Winograd(CpuDevice& device, const PackedMatrix& filter, const ConvArgs& args)
+      : device_(device),
+        scratch_(device),
+        filter_(filter),
+        args_(args),
+        inputs_(args.in.channels),
+        outputs_(args.out.channels),
+        tiles_(TilesOf(args.out)),
+        panels_(outputs_),
+        zeros_(scratch_.Take<float>(inputs_)) {
+    std::fill_n(zeros_, inputs_, 0.F);
+  }
+
+  // Transforms the filter once. Each small block of tiles then stays in the cache throughout.
+  void RunByTiles() {
+    const int64_t filter_stride = OddCacheLines(inputs_ * panels_.packed_columns());
+    auto* const weights = scratch_.Take<float>(kPoints * filter_stride);
+    device_.ForEach(
+        panels_.size(),
+        [&](int64_t i) {
+          TransformFilter(panels_[i], 0, inputs_, weights + panels_[i].column * inputs_,
+                          filter_stride);
+        },
+        inputs_ * kMaxPanelWidth * 16);
+
+    const int64_t block = tiles_ <= 96 ? 8 : Lanes() == 16 ? 16 : 12;
+    const int64_t in_stride = OddCacheLines(block * inputs_);
+    const int64_t out_stride = OddCacheLines(block * outputs_);
+    const int64_t share = kPoints * (in_stride + out_stride);
+    auto* const shares = scratch_.Take<float>(share * device_.threads());
+    const auto run_block = [&](int64_t first, int64_t count, float* room) {
+      const TransformedTiles points{room, kPoints, inputs_, in_stride};
+      float* const products = room + kPoints * in_stride;
+      for (int64_t i = 0; i < count; ++i) {
+        OAR_DISPATCH(TransformInput)(args_, CornerOf(first + i), zeros_, points, i);
+      }
+      const Corner next = CornerOf(std::min(first + count, tiles_ - 1));
+      for (int64_t point = 0; point < kPoints; ++point) {
+        PrefetchInput(args_, next, block, point);
+        const PanelProduct product{
+            {points.At(0, point), inputs_, inputs_}, products + point * out_stride, outputs_};
+        for (int64_t i = 0; i < panels_.size(); ++i) {
+          const Panel panel = panels_[i];
+          MultiplyPanel(product, panel, weights + point * filter_stride + panel.column * inputs_, 0,
+                        count);
+        }
+      }
+      for (int64_t i = 0; i < count; ++i) {
+        const Corner tile = CornerOf(first + i);
+        OAR_DISPATCH(TransformOutput)
+        (args_, tile, products + i * outputs_, out_stride, 0, outputs_);
+        ActivateStored(tile);
+      }
+    };
+    device_.ParallelFor(CeilDiv(tiles_, block), block * kPoints * inputs_ * outputs_ / 8,
+                        [&](int64_t begin, int64_t end, int thread) {
+                          for (int64_t first = begin * block; first < end * block; first += block) {
+                            run_block(first, std::min(block, tiles_ - first),
+                                      shares + thread * share);
+                          }
+                        });
+  }
+
+  // For a filter whose transform would not stay in the cache. Each large block of tiles transforms
+  // it anew, a piece at a time, which takes less than fetching four times as much from memory.
+  void RunByPanels() {
+    const int64_t block = std::min(EvenShare(tiles_, 64, 8), tiles_);
+    int64_t width = 32;
+    while (inputs_ % width > 0 && inputs_ % width < Lanes()) width += Lanes();
+    const int64_t stride = OddCacheLines(block * width);
+    const int64_t block_size = CeilDiv(inputs_, width) * kPoints * stride;
+    const int64_t together = std::min<int64_t>(device_.threads(), CeilDiv(tiles_, block));
+    auto* const blocks = scratch_.Take<float>(together * block_size);
+    const auto points = [=](int64_t i) {
+      return TransformedTiles{blocks + i * block_size, kPoints, width, stride};
+    };
+    const int64_t share =
+        kPoints * (OddCacheLines(width * kMaxPanelWidth) + OddCacheLines(block * kMaxPanelWidth));
+    auto* const shares = scratch_.Take<float>(share * device_.threads());
+    for (int64_t first = 0; first < tiles_; first += together * block) {
+      const int64_t count = std::min(together * block, tiles_ - first);
+      device_.ForEach(
+          count,
+          [&](int64_t i) {
+            OAR_DISPATCH(TransformInput)
+            (args_, CornerOf(first + i), zeros_, points(i / block), i % block);
+          },
+          32 * inputs_);
+      device_.ParallelFor(CeilDiv(count, block) * panels_.size(),
+                          block * kPoints * inputs_ * Lanes() / 3,
+                          [&](int64_t begin, int64_t end, int thread) {
+                            for (int64_t i = begin; i < end; ++i) {
+                              const int64_t at = i / panels_.size() * block;
+                              RunPanel(points(at / block), first + at, std::min(block, count - at),
+                                       i % panels_.size(), shares + thread * share);
+                            }
+                          });
+      if (args_.epilogue.activation.fits_in_registers()) continue;
+      device_.ForEach(
+          count, [&](int64_t i) { ActivateStored(CornerOf(first + i)); }, 16 * outputs_);
+    }
+  }
+
+ private:
+  Corner CornerOf(int64_t tile) const {
+    const int64_t across = CeilDiv(args_.out.width, 4);
+    const int64_t down = CeilDiv(args_.out.height, 4);
+    return {tile / across / down, tile / across % down * 4, tile % across * 4};
+  }
+
+  void TransformFilter(const Panel& panel, int64_t input, int64_t count, float* to,
+                       int64_t stride) const {
+    OAR_DISPATCH(TransformFilter)
+    (RowsOf(filter_, panel, input), inputs_ * panel.packed_width, count * panel.packed_width, to,
+     stride);
+  }
+
+  // Fetches one of kPoints parts of what TransformFilter reads.
+  void PrefetchFilter(const Panel& panel, int64_t input, int64_t count, int64_t part) const {
+    const int64_t size = count * panel.packed_width / 4;
+    Prefetch(RowsOf(filter_, panel, part / 4 * inputs_ + input) + part % 4 * size, size);
+  }
+
+  // Computes one panel's channels of the `count` tiles from `first` on.
+  void RunPanel(const TransformedTiles& points, int64_t first, int64_t count, int64_t index,
+                float* room) const {
+    const Panel panel = panels_[index];
+    const Panel after = panels_[(index + 1) % panels_.size()];
+    const int64_t width = points.width;
+    const int64_t filter_stride = OddCacheLines(width * panel.packed_width);
+    const int64_t out_stride = OddCacheLines(count * panel.packed_width);
+    float* const products = room + kPoints * filter_stride;
+    for (int64_t input = 0; input < inputs_; input += width) {
+      const int64_t depth = std::min(width, inputs_ - input);
+      const int64_t next = (input + depth) % inputs_;
+      TransformFilter(panel, input, depth, room, filter_stride);
+      for (int64_t point = 0; point < kPoints; ++point) {
+        PrefetchFilter(next > 0 ? panel : after, next, std::min(width, inputs_ - next), point);
+        float* const sums = products + point * out_stride;
+        MultiplyPanel({{points.At(input / width, point), width, depth},
+                       sums,
+                       panel.packed_width,
+                       {.residual = input > 0 ? sums : nullptr}},
+                      {0, panel.width, panel.packed_width}, room + point * filter_stride, 0, count);
+      }
+    }
+    for (int64_t i = 0; i < count; ++i) {
+      OAR_DISPATCH(TransformOutput)
+      (args_, CornerOf(first + i), products + i * panel.packed_width, out_stride, panel.column,
+       panel.width);
+    }
+  }
+
+  void ActivateStored(const Corner& tile) const {
+    const Images& out = args_.out;
+    if (args_.epilogue.activation.fits_in_registers()) return;
+    for (int64_t y = tile.y; y < std::min(tile.y + 4, out.height); ++y) {
+      float* stored = out.Row(tile.image, y) + tile.x * outputs_;
+      Activate(args_.epilogue.activation, stored, stored,
+               std::min<int64_t>(4, out.width - tile.x) * outputs_);
+    }
+  }
+
+  CpuDevice& device_;
+  Scratch scratch_;
+  const PackedMatrix& filter_;
+  const ConvArgs& args_;
+  int64_t inputs_;
+  int64_t outputs_;
+  int64_t tiles_;
+  Panels panels_;
+  float* zeros_;  // One pixel of padding.
+};
 
 }  // namespace
 
-std::vector<PackedMatrix> PackWinograd(const float* weights, const FilterShape& shape) {
+bool SuitsWinograd(const FilterShape& shape) {
   const auto suits = [](const FilterAxis& axis) {
     return axis.size == 3 && axis.stride == 1 && axis.dilation == 1;
   };
-  // The filter grows fourfold. The largest ones meet small images, and would wait for memory.
-  const int64_t pairs = shape.inputs * shape.outputs;
-  if (!suits(shape.y) || !suits(shape.x) || shape.groups > 1 || pairs > int64_t{256} * 256 ||
-      std::min(shape.inputs, shape.outputs) < std::max<int64_t>(Lanes(), 8)) {
-    return {};
-  }
-  const int64_t stride = pairs + 16;  // A power of two would crowd one set of the cache.
-  std::vector<float> points(kPoints * stride);
-  for (int64_t pair = 0; pair < pairs; ++pair, weights += 9) {
-    float half[6 * 3];
-    for (int64_t j = 0; j < 3; ++j) WeightsToPoints(weights + j, 3, half + j, 3);
-    for (int64_t i = 0; i < 6; ++i) {
-      WeightsToPoints(half + 3 * i, 1, &points[6 * i * stride + pair], stride);
-    }
-  }
-  std::vector<PackedMatrix> filter;
-  for (int64_t point = 0; point < kPoints; ++point) {
-    filter.emplace_back(&points[point * stride], shape.inputs, shape.outputs, 1, shape.inputs);
-  }
-  return filter;
+  return suits(shape.y) && suits(shape.x) && shape.groups == 1 &&
+         std::min(shape.inputs, shape.outputs) >= std::max<int64_t>(Lanes(), 8);
 }
 
-// Both costs count multiply-adds; a tile's transforms take as long as about 250 for each channel.
+// Both costs count multiply-adds. A tile's transforms take as long as about 250 for each channel,
+// and the filter's as long as the products of a few tiles.
 bool WinogradPays(const ConvArgs& args) {
-  const int64_t tiles = TilesOf(args.out);
   const int64_t pairs = args.in.channels * args.out.channels;
   const int64_t tile_cost = kPoints * pairs + 250 * (args.in.channels + args.out.channels);
   const int64_t direct_cost = 9 * pairs * args.out.batch * args.out.pixels();
-  return !args.planar_input && tiles >= 4 && (tiles + 1) * tile_cost < direct_cost;
+  return !args.planar_input && TilesOf(args.out) * tile_cost + 6 * kPoints * pairs < direct_cost;
 }
 
-void WinogradConv(CpuDevice& device, std::span<const PackedMatrix> filter, const ConvArgs& args) {
-  const int64_t inputs = args.in.channels;
-  const int64_t outputs = args.out.channels;
-  const int64_t across = CeilDiv(args.out.width, 4);
-  const int64_t down = CeilDiv(args.out.height, 4);
-  const int64_t tiles = TilesOf(args.out);
-  const int64_t block = BlockOf(tiles);
-  // An odd number of cache lines spreads the points over the cache's sets.
-  const int64_t in_stride = WholeCacheLines(block * inputs) | 16;
-  const int64_t out_stride = WholeCacheLines(block * outputs) | 16;
-  const int64_t share = kPoints * (in_stride + out_stride);
-  Scratch scratch(device);
-  auto* const shares = scratch.Take<float>(share * device.threads() + inputs);
-  float* const zeros = shares + share * device.threads();
-  std::fill_n(zeros, inputs, 0.F);
-
-  const auto corner = [=](int64_t tile) {
-    return Corner{tile / across / down, tile / across % down * 4, tile % across * 4};
-  };
-  const auto run_block = [&](int64_t first, int64_t count, float* points) {
-    float* const products = points + kPoints * in_stride;
-    for (int64_t i = 0; i < count; ++i) {
-      OAR_DISPATCH(TransformInput)(args, corner(first + i), zeros, points + i * inputs, in_stride);
-    }
-    PanelProduct product{{points, inputs, inputs}, products, outputs};
-    const Corner next = corner(std::min(first + count, tiles - 1));
-    for (int64_t point = 0; point < kPoints; ++point) {
-      PrefetchInput(args, next, block, point);
-      MultiplyPanels(product, filter[point], 0, count);
-      product.a.data += in_stride;
-      product.c += out_stride;
-    }
-    for (int64_t i = 0; i < count; ++i) {
-      OAR_DISPATCH(TransformOutput)(args, corner(first + i), products + i * outputs, out_stride);
-    }
-  };
-  device.ParallelFor(CeilDiv(tiles, block), block * kPoints * inputs * outputs / 8,
-                     [&](int64_t begin, int64_t end, int thread) {
-                       for (int64_t first = begin * block; first < end * block; first += block) {
-                         run_block(first, std::min(block, tiles - first), shares + thread * share);
-                       }
-                     });
+void WinogradConv(CpuDevice& device, const PackedMatrix& filter, const ConvArgs& args) {
+  Winograd winograd(device, filter, args);
+  const int64_t pairs = args.in.channels * args.out.channels;
+  if (pairs <= (TilesOf(args.out) > 128 ? 128 * 128 : 64 * 64)) {
+    winograd.RunByTiles();
+  } else {
+    winograd.RunByPanels();
+  }
 }
 
 }  // namespace oar::cpu

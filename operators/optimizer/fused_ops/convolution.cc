@@ -1,4 +1,6 @@
 // Convolutions with packed filters, and with the pointwise ops that follow them.
+#include <optional>
+
 #include "operators/kernels/cpu/channels.h"
 #include "operators/kernels/cpu/conv.h"
 #include "operators/nn/conv.h"
@@ -57,14 +59,23 @@ cpu::ConvArgs ArgsOf(const Op& op, const ImageShape& in, const ImageShape& out) 
 
 template <class T>
 struct ConvKernel {
-  cpu::ConvFilter filter;
+  std::optional<cpu::ConvFilter> filter;
 
+  static cpu::FilterShape Shape(const Conv& op) {
+    return ShapeOf(op.geometry, op.filter.dim(1) * op.groups, op.filter.dim(0));
+  }
+
+  // A filter that the memory limit has no room to copy is read where it lies, more slowly.
   void Pack(const Conv& op, CpuDevice& /*device*/) {
-    std::vector<float> room;
-    const int64_t outputs = op.filter.dim(0);
-    filter = {op.affine.Scaled(op.filter, op.filter.numel() / outputs, room),
-              ShapeOf(op.geometry, op.filter.dim(1) * op.groups, outputs)};
+    const cpu::FilterShape shape = Shape(op);
+    if (shape.groups == 1 && !cpu::PackedMatrix::Fits(shape.depth(), shape.outputs)) return;
+    filter.emplace(op.filter.data<T>(), shape, op.affine.scale.data<T>());
     op.filter.Release();
+  }
+
+  void Run(const Conv& op, CpuDevice& device, const cpu::ConvArgs& args) const {
+    if (filter) return filter->Run(device, args);
+    cpu::ConvUnpacked(device, op.filter.data<T>(), Shape(op), op.affine.scale.data<T>(), args);
   }
 
   void Compute(const Conv& op, CpuDevice& device) const {
@@ -72,13 +83,13 @@ struct ConvKernel {
     args.planar_input = op.planar_input;
     if (!op.residual || op.residual.dims() == op.geometry.out.dims()) {
       args.epilogue.residual = op.residual.data<T>();
-      return filter.Run(device, args);
+      return Run(op, device, args);
     }
     // The sum has turned out to broadcast.
     Scratch scratch(device);
     args.out.data = scratch.Take<T>(args.out.size());
     args.epilogue.activation = {};
-    filter.Run(device, args);
+    Run(op, device, args);
     cpu::CombineImages(device, cpu::BinaryOp::kAdd, View<const T>(args.out.data, op.geometry.out),
                        Read(op.residual, op.layout), op.epilogue.activation,
                        Write(op.out, op.layout));
@@ -90,9 +101,8 @@ struct TransposedConvKernel {
   cpu::TransposedConvFilter filter;
 
   void Pack(const TransposedConv& op, CpuDevice& /*device*/) {
-    std::vector<T> room;
-    filter = {op.affine.Scaled(op.filter, op.geometry.window.taps(), room),
-              ShapeOf(op.geometry, op.filter.dim(0), op.filter.dim(1))};
+    filter = {op.filter.data<T>(), ShapeOf(op.geometry, op.filter.dim(0), op.filter.dim(1)),
+              op.affine.scale.data<T>()};
     op.filter.Release();
   }
 

@@ -2,6 +2,7 @@
 
 #include "operators/kernels/cpu/conv_methods.h"
 #include "operators/kernels/cpu/vector_math.h"
+#include "platform/allocator.h"
 #include "tests/operators/kernels/kernel_testing.h"
 
 namespace oar::cpu {
@@ -17,6 +18,7 @@ struct Case {
   bool planar = false;
   bool transposed = false;
   int64_t batch = 2;
+  bool packed = true;
 
   int64_t OutSize(const FilterAxis& axis, int64_t in, int64_t padding) const {
     return transposed ? (in - 1) * axis.stride + axis.extent() - padding
@@ -54,7 +56,7 @@ double PlainSum(const Case& c, const ConvArgs& args, const float* weights, int64
   return sum;
 }
 
-// Returns whether Winograd's method would be chosen for the images.
+// Returns whether Winograd's method pays for the images.
 bool Check(CpuDevice& device, const Case& c) {
   static int calls = 0;
   const FilterShape& f = c.filter;
@@ -69,6 +71,8 @@ bool Check(CpuDevice& device, const Case& c) {
   const Array out(args.out.size());
   const Array residual(out.size());
   const Array bias(f.outputs);
+  const Array factors(f.outputs);
+  const float* scales = calls % 2 == 0 ? factors.data() : nullptr;
   const Array weights(f.inputs / f.groups * f.outputs * f.y.size * f.x.size);
   args.in.data = in.data();
   args.out.data = out.data();
@@ -77,16 +81,22 @@ bool Check(CpuDevice& device, const Case& c) {
   std::vector<double> expected(out.size());
   for (int64_t i = 0; i < out.size(); ++i) {
     double sum = PlainSum(c, args, weights.data(), i);
+    if (scales != nullptr) sum *= scales[i % f.outputs];
     if (args.epilogue.bias != nullptr) sum += bias[i % f.outputs];
     if (args.epilogue.residual != nullptr) sum += residual[i];
     expected[i] = Reference(args.epilogue.activation, sum);
   }
-  c.transposed ? TransposedConvFilter(weights.data(), f).Run(device, args)
-               : ConvFilter(weights.data(), f).Run(device, args);
+  if (c.transposed) {
+    TransposedConvFilter(weights.data(), f, scales).Run(device, args);
+  } else if (c.packed) {
+    ConvFilter(weights.data(), f, scales).Run(device, args);
+  } else {
+    ConvUnpacked(device, weights.data(), f, scales, args);
+  }
   EXPECT_TRUE(Near(out, expected, 1e-4))
       << f.inputs << " to " << f.outputs << " channels, filter " << f.y.size << "x" << f.x.size
       << ", stride " << f.x.stride << ", image " << c.height << "x" << c.width;
-  return WinogradPays(args);
+  return f.y.size == 1 ? Winograd1DPays(f, args) : WinogradPays(args);
 }
 
 TEST_P(ConvTest, DenseMatchesAPlainLoop) {
@@ -132,7 +142,7 @@ TEST_P(ConvTest, GroupsMatchAPlainLoop) {
 }
 
 TEST_P(ConvTest, DepthwiseMatchesAPlainLoop) {
-  for (const int channels : {3, 8, 21}) {
+  for (const int channels : {2, 3, 8, 13, 21}) {
     for (const int size : {2, 3, 5, 7}) {
       for (const int stride : {1, 2, 3}) {
         const FilterShape filter{
@@ -144,6 +154,8 @@ TEST_P(ConvTest, DepthwiseMatchesAPlainLoop) {
         Check(device_, {filter, 1, 2, {size + 1, size, 25, 30}});
       }
     }
+    Check(device_, {{channels, channels, {1}, {9}, channels}, 2, 150, {0, 0, 4, 4}});
+    Check(device_, {{channels, channels, {3}, {1}, channels}, 90, 1, {1, 1, 0, 0}});
     Check(device_, {{channels, channels, {3, 1, 2}, {3, 1, 2}, channels}, 6, 9, {3, 2, 2, 2}});
     Check(device_, {{channels, channels, {3}, {5, 1, 3}, channels}, 3, 70, {0, 0, 1, 8}});
     Check(device_, {{channels, channels, {3}, {3, 1, 12}, channels}, 3, 5, {0, 0, 12, 12}});
@@ -156,7 +168,77 @@ TEST_P(ConvTest, WinogradMatchesAPlainLoop) {
   for (const int outputs : {16, 21, 35}) {
     EXPECT_TRUE(Check(device_, {{19, outputs, {3}, {3}}, 11, 14, {1, 1, 1, 1}}));
     EXPECT_TRUE(Check(device_, {{16, outputs, {3}, {3}}, 10, 17, {}}));
-    EXPECT_TRUE(Check(device_, {{32, outputs, {3}, {3}}, 7, 5, {2, 0, 0, 5}}));
+    EXPECT_TRUE(Check(device_, {{32, outputs, {3}, {3}}, 11, 9, {2, 0, 0, 5}}));
+  }
+}
+
+TEST_P(ConvTest, WinogradTransformsALargeFilterInPieces) {
+  EXPECT_TRUE(Check(device_, {{67, 70, {3}, {3}}, 7, 10, {1, 1, 1, 1}}));
+  EXPECT_TRUE(Check(device_, {{90, 49, {3}, {3}}, 21, 22, {1, 1, 1, 1}}));
+}
+
+TEST_P(ConvTest, WinogradAlongARowMatchesAPlainLoop) {
+  for (const int size : {3, 4, 7, 11}) {
+    for (const int dilation : {1, 3}) {
+      const int pad = size / 2 * dilation;
+      EXPECT_TRUE(
+          Check(device_, {{35, 40, {}, {size, 1, dilation}}, 1, 450 + size, {0, 0, pad, pad}}));
+    }
+  }
+  EXPECT_TRUE(Check(device_, {{16, 17, {}, {8}}, 3, 203, {0, 0, 0, 9}}));
+  Check(device_, {{16, 16, {7}, {}}, 301, 1, {3, 3, 0, 0}});
+}
+
+TEST_P(ConvTest, DenseMatchesAPlainLoopOnLongRowsAndLargeFilters) {
+  Check(device_, {{3, 5, {}, {5, 2}}, 1, 1100, {0, 0, 2, 2}});
+  Check(device_, {{3, 5, {5, 2}, {}}, 50, 1, {2, 1, 0, 0}});
+  Check(device_, {{101, 150, {3, 2}, {3, 2}}, 9, 11, {1, 1, 1, 1}});
+}
+
+TEST_P(ConvTest, AnUnpackedFilterMatchesAPlainLoop) {
+  for (const int outputs : {5, 49, 110}) {
+    Check(device_, {.filter = {7, outputs, {3}, {3, 2}},
+                    .height = 6,
+                    .width = 9,
+                    .pads = {1, 1, 0, 2},
+                    .packed = false});
+    Check(device_, {.filter = {3, outputs},
+                    .height = 5,
+                    .width = 7,
+                    .pads = {},
+                    .planar = true,
+                    .packed = false});
+  }
+}
+
+TEST_P(ConvTest, WinogradGivesWayWhereItsWorkingMemoryDoesNotFit) {
+  CpuDevice tight(1, NewHostAllocator(32 << 10));
+  EXPECT_TRUE(Check(tight, {{32, 32, {3}, {3}}, 10, 10, {1, 1, 1, 1}}));
+  EXPECT_TRUE(Check(tight, {{32, 32, {}, {7}}, 1, 300, {}}));
+}
+
+TEST_P(ConvTest, GivesTheSameBitsOnAnyNumberOfThreads) {
+  CpuDevice one(1);
+  const FilterShape filters[] = {{24, 20, {3}, {3}},      {70, 130, {3}, {3}},
+                                 {32, 32, {}, {7, 1, 2}}, {40, 100, {3, 2}, {3, 2}},
+                                 {4, 4, {3}, {3}, 4},     {48, 48, {5}, {5}, 48}};
+  for (const FilterShape& f : filters) {
+    const int64_t height = f.y.size == 1 ? 1 : 37;
+    const int64_t width = 1517 / height;
+    const Array weights(f.depth() * f.outputs);
+    const Array in(1517 * f.inputs);
+    ConvArgs args{{in.data(), 1, height, width, f.inputs},
+                  {nullptr, 1, CeilDiv(height, f.y.stride), CeilDiv(width, f.x.stride), f.outputs},
+                  f.y.extent() / 2,
+                  f.x.extent() / 2};
+    const Array alone(args.out.size());
+    const Array shared(args.out.size());
+    const ConvFilter filter(weights.data(), f);
+    args.out.data = alone.data();
+    filter.Run(one, args);
+    args.out.data = shared.data();
+    filter.Run(device_, args);
+    EXPECT_TRUE(Near(shared, alone.Doubles(), 0)) << f.inputs << " to " << f.outputs;
   }
 }
 
@@ -166,6 +248,9 @@ TEST_P(ConvTest, TransposedMatchesAPlainLoop) {
     Check(device_, {{5, outputs, {3, 3}, {1}}, 3, 4, {}, false, true});
     Check(device_, {{7, outputs, {4, 2}, {4, 2}}, 5, 6, {1, 1, 1, 1}, false, true});
     Check(device_, {{4, outputs, {3, 1, 2}, {2, 3}}, 4, 5, {0, -1, 2, 0}, false, true});
+    Check(device_, {{5, outputs, {}, {6, 3}}, 1, 200, {0, 0, 2, 1}, false, true});
+    Check(device_, {{5, outputs, {6, 3}, {}}, 200, 1, {2, 1, 0, 0}, false, true});
+    Check(device_, {{5, outputs, {2, 5, 2}, {}}, 99, 1, {0, -2, 0, 0}, false, true});
   }
 }
 

@@ -1,0 +1,211 @@
+// Winograd's F(4, 4) along a row: four outputs of four taps take 7 products for each pair of
+// channels, not 16. A longer filter is cut into pieces of four taps. Piece n of one tile reads the
+// inputs of piece 0 of the nth tile after it, so each tile is transformed once, and at each point
+// all pieces are one product.
+#include "platform/simd.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "operators/kernels/cpu/winograd_1d.cc"
+#include <hwy/foreach_target.h>
+
+#include <hwy/highway.h>
+
+#include "operators/kernels/cpu/conv_methods.h"
+#include "operators/kernels/cpu/tile-inl.h"
+#include "operators/kernels/cpu/vector_math.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace oar::cpu::HWY_NAMESPACE {
+namespace {
+
+// The points are 0, and each of these with either sign. They round nearly the least.
+constexpr float kRoots[] = {0.5F, 1.25F, 2.75F};
+constexpr float Square(int i) { return kRoots[i % 3] * kRoots[i % 3]; }
+
+// Turns `count` packed floats of each of up to four taps into as many for each point: the value of
+// their polynomial there, over the interpolation's divisor.
+void TransformFilter(const float* from, int64_t taps, int64_t count, float* to, int64_t stride) {
+  for (int64_t at = 0; at < count; at += kLanes) {
+    Vec g[4];
+    OAR_UNROLL
+    for (int i = 0; i < 4; ++i) g[i] = i < taps ? Load(from + i * count + at) : Splat(0);
+    Store(hn::Mul(g[0], Splat(-1 / (Square(0) * Square(1) * Square(2)))), to + at);
+    OAR_UNROLL
+    for (int i = 0; i < 3; ++i) {
+      const float share =
+          1 / (2 * Square(i) * (Square(i) - Square(i + 1)) * (Square(i) - Square(i + 2)));
+      const Vec even = hn::Mul(hn::MulAdd(g[2], Splat(Square(i)), g[0]), Splat(share));
+      const Vec odd = hn::MulAdd(g[3], Splat(Square(i)), g[1]);
+      Store(hn::MulAdd(odd, Splat(kRoots[i] * share), even), to + (2 * i + 1) * stride + at);
+      Store(hn::NegMulAdd(odd, Splat(kRoots[i] * share), even), to + (2 * i + 2) * stride + at);
+    }
+  }
+}
+
+// Transforms `count` tiles of every nth pixel of a row, where the first input is pixel `x`. Each
+// point weighs the inputs by the coefficients of the polynomial that is 0 at all the others.
+void TransformInputs(const ConstImages& in, int64_t line, int64_t x, int64_t n, int64_t count,
+                     const float* zeros, float* to, int64_t stride) {
+  const int64_t channels = in.channels;
+  const int64_t width = in.width;
+  const float* const row = in.Row(0, line);
+  for (int64_t tile = 0; tile < count; ++tile, x += 4 * n, to += channels) {
+    const float* pixels[7];
+    OAR_UNROLL
+    for (int64_t i = 0; i < 7; ++i) {
+      const int64_t column = x + i * n;
+      pixels[i] = column >= 0 && column < width ? row + column * channels : zeros;
+    }
+    for (int64_t next = 0; next < channels; next += kLanes) {
+      const int64_t c = std::min(next, channels - kLanes);
+      Vec d[7];
+      OAR_UNROLL
+      for (int i = 0; i < 7; ++i) d[i] = Load(pixels[i] + c);
+      // The polynomial that is 0 at the two pairs of points other than pair `i`, from d[at] on.
+      const auto others = [&](int i, int at) OAR_VECTOR_LAMBDA {
+        return hn::MulAdd(
+            d[at], Splat(Square(i + 1) * Square(i + 2)),
+            hn::NegMulAdd(d[at + 2], Splat(Square(i + 1) + Square(i + 2)), d[at + 4]));
+      };
+      Store(hn::NegMulAdd(others(0, 0), Splat(Square(0)), others(0, 2)), to + c);
+      OAR_UNROLL
+      for (int i = 0; i < 3; ++i) {
+        const Vec even = others(i, 2);
+        const Vec odd = others(i, 1);
+        Store(hn::MulAdd(odd, Splat(kRoots[i]), even), to + (2 * i + 1) * stride + c);
+        Store(hn::NegMulAdd(odd, Splat(kRoots[i]), even), to + (2 * i + 2) * stride + c);
+      }
+    }
+  }
+}
+
+// Output j is the sum of each point's product times the point's jth power.
+void TransformOutputs(const ConvArgs& args, int64_t line, int64_t x, int64_t n, int64_t count,
+                      const float* from, int64_t stride) {
+  const Images out = args.out;
+  const Epilogue epilogue = args.epilogue;
+  for (int64_t tile = 0; tile < count; ++tile, x += 4 * n, from += out.channels) {
+    const int64_t inside = x + 3 * n < out.width ? 4 : CeilDiv(out.width - x, n);
+    for (int64_t next = 0; next < out.channels; next += kLanes) {
+      const int64_t c = std::min(next, out.channels - kLanes);
+      Vec pixels[] = {Load(from + c), Splat(0), Splat(0), Splat(0)};
+      OAR_UNROLL
+      for (int i = 0; i < 3; ++i) {
+        const Vec plus = Load(from + (2 * i + 1) * stride + c);
+        const Vec minus = Load(from + (2 * i + 2) * stride + c);
+        const Vec even = hn::Add(plus, minus);
+        const Vec odd = hn::Sub(plus, minus);
+        pixels[0] = hn::Add(pixels[0], even);
+        pixels[1] = hn::MulAdd(odd, Splat(kRoots[i]), pixels[1]);
+        pixels[2] = hn::MulAdd(even, Splat(Square(i)), pixels[2]);
+        pixels[3] = hn::MulAdd(odd, Splat(Square(i) * kRoots[i]), pixels[3]);
+      }
+      FinishPixels(pixels, inside, epilogue, c, out.data, (line * out.width + x) * out.channels,
+                   n * out.channels);
+    }
+  }
+}
+
+}  // namespace
+}  // namespace oar::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace oar::cpu {
+namespace {
+
+constexpr int64_t kPoints = 7;
+
+// Gives each point a packed matrix of (pieces, inputs) by outputs.
+void TransformPanel(const PackedMatrix& filter, int64_t taps, const Panel& panel, float* to,
+                    int64_t stride) {
+  const int64_t inputs = filter.rows() / taps;
+  const int64_t size = inputs * panel.packed_width;
+  to += panel.column * CeilDiv(taps, 4) * inputs;
+  for (int64_t tap = 0; tap < taps; tap += 4, to += size) {
+    OAR_DISPATCH(TransformFilter)
+    (RowsOf(filter, panel, tap * inputs), taps - tap, size, to, stride);
+  }
+}
+
+}  // namespace
+
+// The transformed filter is working memory, and so must be modest.
+bool SuitsWinograd1D(const FilterShape& shape) {
+  return shape.y.size * shape.y.stride == 1 && shape.x.size >= 3 && shape.x.stride == 1 &&
+         shape.groups == 1 &&
+         std::min(shape.inputs, shape.outputs) >= std::max<int64_t>(Lanes(), 8) &&
+         CeilDiv(shape.x.size, 4) * shape.inputs * shape.outputs <= 256 << 10;
+}
+
+// Both costs count multiply-adds. Transforms take as long as about 40 for each channel of a tile.
+bool Winograd1DPays(const FilterShape& shape, const ConvArgs& args) {
+  const int64_t lines = args.out.batch * args.out.height;
+  const int64_t pairs = shape.inputs * shape.outputs;
+  const int64_t products = kPoints * CeilDiv(shape.x.size, 4) * pairs;
+  // A row's last tiles are partly empty, and run slowly.
+  const int64_t tiles = lines * (args.out.width / 4 + 4 * shape.x.dilation);
+  return !args.planar_input && args.pad_top == 0 && args.in.height == args.out.height &&
+         tiles * (products + 40 * (shape.inputs + shape.outputs)) + 12 * products <
+             shape.x.size * pairs * lines * args.out.width;
+}
+
+void Winograd1DConv(CpuDevice& device, const FilterAxis& axis, const PackedMatrix& filter,
+                    const ConvArgs& args) {
+  const Images& out = args.out;
+  const int64_t inputs = args.in.channels;
+  const int64_t pieces = CeilDiv(axis.size, 4);
+  const int64_t depth = pieces * inputs;
+  const Panels panels(out.channels);
+  Scratch scratch(device);
+  const int64_t filter_stride = OddCacheLines(depth * panels.packed_columns());
+  auto* const weights = scratch.Take<float>(kPoints * filter_stride + inputs);
+  float* const zeros = weights + kPoints * filter_stride;
+  std::fill_n(zeros, inputs, 0.F);
+  device.ForEach(
+      panels.size(),
+      [&](int64_t i) { TransformPanel(filter, axis.size, panels[i], weights, filter_stride); },
+      depth * kMaxPanelWidth * 4);
+
+  // A dilation of n makes n convolutions, each of every nth pixel. A span has a block of each.
+  const int64_t n = axis.dilation;
+  const int64_t block = (inputs <= 32 ? 1 : 2) * kTileRowsMultiple;
+  const int64_t span = 4 * block * n;
+  const int64_t spans = CeilDiv(out.width, span);
+  const int64_t in_stride = OddCacheLines((block + pieces - 1) * inputs);
+  const int64_t out_stride = OddCacheLines(block * out.channels);
+  const int64_t share = kPoints * (in_stride + out_stride);
+  auto* const shares = scratch.Take<float>(share * device.threads());
+  const auto run_block = [&](int64_t line, int64_t x, float* points) {
+    const int64_t count = std::min(block, CeilDiv(out.width - x, 4 * n));
+    float* const products = points + kPoints * in_stride;
+    OAR_DISPATCH(TransformInputs)
+    (args.in, line, x - args.pad_left, n, count + pieces - 1, zeros, points, in_stride);
+    for (int64_t point = 0; point < kPoints; ++point) {
+      const PanelProduct product{
+          {points + point * in_stride, inputs, depth}, products + point * out_stride, out.channels};
+      for (int64_t i = 0; i < panels.size(); ++i) {
+        const Panel panel = panels[i];
+        MultiplyPanel(product, panel, weights + point * filter_stride + panel.column * depth, 0,
+                      count);
+      }
+    }
+    OAR_DISPATCH(TransformOutputs)(args, line, x, n, count, products, out_stride);
+  };
+  device.ParallelFor(out.batch * out.height * spans,
+                     std::min(span, out.width) * depth * out.channels / 4,
+                     [&](int64_t begin, int64_t end, int thread) {
+                       for (int64_t i = begin; i < end; ++i) {
+                         const int64_t first = i % spans * span;
+                         const int64_t width = std::min(span, out.width - first);
+                         for (int64_t x = first; x < first + std::min(n, width); ++x)
+                           run_block(i / spans, x, shares + thread * share);
+                         if (args.epilogue.activation.fits_in_registers()) continue;
+                         float* const stored = out.Row(0, i / spans) + first * out.channels;
+                         Activate(args.epilogue.activation, stored, stored, width * out.channels);
+                       }
+                     });
+}
+
+}  // namespace oar::cpu
+#endif
