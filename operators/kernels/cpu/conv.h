@@ -13,6 +13,7 @@ namespace oar::cpu {
 // How a filter moves along one axis.
 struct FilterAxis {
   int64_t extent() const { return (size - 1) * dilation + 1; }
+  bool operator==(const FilterAxis&) const = default;
 
   int64_t size = 1;
   int64_t stride = 1;
@@ -22,6 +23,7 @@ struct FilterAxis {
 // All at least 1. The channel counts cover all groups.
 struct FilterShape {
   int64_t depth() const { return y.size * x.size * (inputs / groups); }  // The terms of one sum.
+  bool operator==(const FilterShape&) const = default;
 
   int64_t inputs = 1;
   int64_t outputs = 1;

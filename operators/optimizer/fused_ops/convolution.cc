@@ -1,10 +1,11 @@
 // Convolutions with packed filters, and with the pointwise ops that follow them.
-#include <optional>
+#include <memory>
 
 #include "operators/kernels/cpu/channels.h"
 #include "operators/kernels/cpu/conv.h"
 #include "operators/nn/conv.h"
 #include "operators/optimizer/fused_ops/family.h"
+#include "operators/optimizer/fused_ops/packed_weights.h"
 
 namespace oar::fused {
 namespace {
@@ -59,18 +60,24 @@ cpu::ConvArgs ArgsOf(const Op& op, const ImageShape& in, const ImageShape& out) 
 
 template <class T>
 struct ConvKernel {
-  std::optional<cpu::ConvFilter> filter;
+  // If null, the memory limit had no room for it, and the filter is read where it lies, more
+  // slowly.
+  std::shared_ptr<const cpu::ConvFilter> filter;
 
   static cpu::FilterShape Shape(const Conv& op) {
     return ShapeOf(op.geometry, op.filter.dim(1) * op.groups, op.filter.dim(0));
   }
 
-  // A filter that the memory limit has no room to copy is read where it lies, more slowly.
   void Pack(const Conv& op, CpuDevice& /*device*/) {
+    static PackedWeights<cpu::ConvFilter, cpu::FilterShape> shared;
     const cpu::FilterShape shape = Shape(op);
-    if (shape.groups == 1 && !cpu::PackedMatrix::Fits(shape.depth(), shape.outputs)) return;
-    filter.emplace(op.filter.data<T>(), shape, op.affine.scale.data<T>());
-    op.filter.Release();
+    filter = shared.Get(op.filter, op.affine.scale, shape, [&] {
+      const bool fits = shape.groups > 1 || cpu::PackedMatrix::Fits(shape.depth(), shape.outputs);
+      return fits ? std::make_shared<cpu::ConvFilter>(op.filter.data<T>(), shape,
+                                                      op.affine.scale.data<T>())
+                  : nullptr;
+    });
+    if (filter) op.filter.Release();
   }
 
   void Run(const Conv& op, CpuDevice& device, const cpu::ConvArgs& args) const {
@@ -98,16 +105,20 @@ struct ConvKernel {
 
 template <class T>
 struct TransposedConvKernel {
-  cpu::TransposedConvFilter filter;
+  std::shared_ptr<const cpu::TransposedConvFilter> filter;
 
   void Pack(const TransposedConv& op, CpuDevice& /*device*/) {
-    filter = {op.filter.data<T>(), ShapeOf(op.geometry, op.filter.dim(0), op.filter.dim(1)),
-              op.affine.scale.data<T>()};
+    static PackedWeights<cpu::TransposedConvFilter, cpu::FilterShape> shared;
+    const cpu::FilterShape shape = ShapeOf(op.geometry, op.filter.dim(0), op.filter.dim(1));
+    filter = shared.Get(op.filter, op.affine.scale, shape, [&] {
+      return std::make_shared<cpu::TransposedConvFilter>(op.filter.data<T>(), shape,
+                                                         op.affine.scale.data<T>());
+    });
     op.filter.Release();
   }
 
   void Compute(const TransposedConv& op, CpuDevice& device) const {
-    filter.Run(device, ArgsOf(op, op.geometry.out, op.geometry.in));
+    filter->Run(device, ArgsOf(op, op.geometry.out, op.geometry.in));
   }
 };
 

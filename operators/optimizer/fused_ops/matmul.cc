@@ -1,28 +1,39 @@
 // Matrix products with packed weights, and with the pointwise ops that follow them.
 #include "operators/nn/matmul.h"
 
-#include <optional>
+#include <memory>
+#include <tuple>
 
 #include "operators/kernels/cpu/gemm.h"
 #include "operators/optimizer/fused_ops/family.h"
+#include "operators/optimizer/fused_ops/packed_weights.h"
 
 namespace oar::fused {
 namespace {
 
+// Null if the memory limit has no room for a copy.
+std::shared_ptr<const cpu::PackedMatrix> PackWeights(const ProductOp& op, const In& scales) {
+  static PackedWeights<cpu::PackedMatrix, std::tuple<int64_t, int64_t, bool>> shared;
+  const int64_t depth = op.y.numel() / op.n;
+  return shared.Get(op.y, scales, {depth, op.n, op.transpose_y}, [&] {
+    const cpu::StoredMatrix stored{
+        op.y.data<float>(),  depth, op.n, op.transpose_y ? 1 : op.n, op.transpose_y ? depth : 1,
+        scales.data<float>()};
+    if (!cpu::PackedMatrix::Fits(depth, op.n)) return std::shared_ptr<cpu::PackedMatrix>();
+    return std::make_shared<cpu::PackedMatrix>(cpu::PackedMatrix::Fastest(stored));
+  });
+}
+
 template <class T>
 struct ProductKernel {
-  std::optional<cpu::PackedMatrix> weights;
+  // If null, the weights are read where they lie, more slowly.
+  std::shared_ptr<const cpu::PackedMatrix> weights;
 
-  // Weights that the memory limit has no room to copy are read where they lie, more slowly.
   template <class Op>
   void Pack(const Op& op, CpuDevice& /*device*/) {
     const ProductOp& product = op;
-    const int64_t depth = product.y.numel() / product.n;
-    if (!cpu::PackedMatrix::Fits(depth, product.n)) return;
-    weights = cpu::PackedMatrix::Fastest(
-        {product.y.data<T>(), depth, product.n, product.transpose_y ? 1 : product.n,
-         product.transpose_y ? depth : 1, op.affine.scale.template data<T>()});
-    product.y.Release();
+    weights = PackWeights(product, op.affine.scale);
+    if (weights) product.y.Release();
   }
 
   template <class Op>
