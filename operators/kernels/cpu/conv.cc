@@ -187,8 +187,8 @@ bool RunsWithinMemory(const Method& method) {
 
 bool RunsWinograd(CpuDevice& device, const FilterShape& shape, const PackedMatrix& filter,
                   const ConvArgs& args) {
-  if (SuitsWinograd(shape) && WinogradPays(args)) {
-    return RunsWithinMemory([&] { WinogradConv(device, filter, args); });
+  if (SuitsWinograd(shape) && WinogradPays(shape, args)) {
+    return RunsWithinMemory([&] { WinogradConv(device, shape.x.dilation, filter, args); });
   }
   return filter.balance() == nullptr && SuitsWinograd1D(shape) && Winograd1DPays(shape, args) &&
          RunsWithinMemory([&] { Winograd1DConv(device, shape.x, filter, args); });

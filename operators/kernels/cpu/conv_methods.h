@@ -17,10 +17,11 @@ void DepthwiseConv(CpuDevice& device, const FilterShape& shape, const float* wei
 // Winograd's methods read a plain packed filter, and transform it in each run. So a model holds
 // no second, larger copy. The first test is for the filter, and the second for a run of it.
 
-// F(4x4, 3x3).
+// F(4x4, 3x3), for any dilation that both axes have.
 bool SuitsWinograd(const FilterShape& shape);
-bool WinogradPays(const ConvArgs& args);
-void WinogradConv(CpuDevice& device, const PackedMatrix& filter, const ConvArgs& args);
+bool WinogradPays(const FilterShape& shape, const ConvArgs& args);
+void WinogradConv(CpuDevice& device, int64_t dilation, const PackedMatrix& filter,
+                  const ConvArgs& args);
 
 // F(4, 4), for a filter of one row and any length and dilation.
 bool SuitsWinograd1D(const FilterShape& shape);
@@ -33,9 +34,13 @@ constexpr int64_t OddCacheLines(int64_t floats) { return WholeCacheLines(floats)
 
 // The first output of a tile.
 struct Corner {
+  // How many of the tile's rows or columns lie within `pixels` of its first.
+  int64_t Within(int64_t pixels) const { return pixels > 3 * step ? 4 : CeilDiv(pixels, step); }
+
   int64_t image;
   int64_t y;
   int64_t x;
+  int64_t step;  // From one of the tile's pixels to the next.
 };
 
 // Where a block of tiles lies once it is transformed: [slices, points, tiles, width], where the

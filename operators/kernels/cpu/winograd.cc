@@ -1,6 +1,6 @@
 // Winograd's F(4x4, 3x3): a tile of 4 by 4 outputs takes 36 products for each pair of channels,
 // not 144. The points are 0, +-sqrt(1/2), +-sqrt(2) and infinity, which round less than the usual
-// 0, +-1 and +-2.
+// 0, +-1 and +-2. With a dilation of n, a tile takes every nth pixel.
 #include "platform/simd.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -89,15 +89,15 @@ void TransformFilter(const float* from, int64_t tap_stride, int64_t count, float
 // Writes the tile that has this `index` in its block.
 void TransformInput(const ConvArgs& args, const Corner& tile, const float* zeros,
                     const TransformedTiles& block, int64_t index) {
-  const auto [image, y, x] = tile;
+  const auto [image, y, x, step] = tile;
   const ConstImages& in = args.in;
   const int64_t channels = in.channels;
   const float* pixels[6][6];
-  for (int64_t i = 0, row = y - args.pad_top; i < 6; ++i, ++row) {
+  for (int64_t i = 0, row = y - args.pad_top; i < 6; ++i, row += step) {
     const float* start = row >= 0 && row < in.height ? in.Row(image, row) : nullptr;
     OAR_UNROLL
     for (int64_t j = 0; j < 6; ++j) {
-      const int64_t column = x - args.pad_left + j;
+      const int64_t column = x - args.pad_left + j * step;
       pixels[i][j] = start && column >= 0 && column < in.width ? start + column * channels : zeros;
     }
   }
@@ -126,8 +126,8 @@ void TransformInput(const ConvArgs& args, const Corner& tile, const float* zeros
 void TransformOutput(const ConvArgs& args, const Corner& tile, const float* from, int64_t stride,
                      int64_t first, int64_t width) {
   const Images& out = args.out;
-  const int64_t rows = std::min<int64_t>(4, out.height - tile.y);
-  const int64_t columns = std::min<int64_t>(4, out.width - tile.x);
+  const int64_t rows = tile.Within(out.height - tile.y);
+  const int64_t columns = tile.Within(out.width - tile.x);
   const int64_t at = out.Row(tile.image, tile.y) + tile.x * out.channels - out.data;
   for (int64_t next = 0; next < width; next += kLanes) {
     const int64_t c = std::min(next, width - kLanes);
@@ -140,8 +140,8 @@ void TransformOutput(const ConvArgs& args, const Corner& tile, const float* from
     }
     for (int64_t i = 0; i < rows; ++i) {
       FromPoints(half[i], kLanes, row);
-      FinishPixels(row, columns, args.epilogue, first + c, out.data, at + i * out.row_size(),
-                   out.channels);
+      FinishPixels(row, columns, args.epilogue, first + c, out.data,
+                   at + i * tile.step * out.row_size(), tile.step * out.channels);
     }
   }
 }
@@ -156,8 +156,13 @@ namespace {
 
 constexpr int64_t kPoints = 36;
 
-int64_t TilesOf(const Images& out) {
-  return out.batch * CeilDiv(out.height, 4) * CeilDiv(out.width, 4);
+// Along an axis, each span of 4 * step pixels has `step` tiles, which start side by side.
+int64_t TilesAlong(int64_t pixels, int64_t step) {
+  return pixels / (4 * step) * step + std::min(pixels % (4 * step), step);
+}
+
+int64_t TilesOf(const Images& out, int64_t step) {
+  return out.batch * TilesAlong(out.height, step) * TilesAlong(out.width, step);
 }
 
 // Fetches one of kPoints parts of what the block that starts at `tile` reads. Spread between the
@@ -165,7 +170,7 @@ int64_t TilesOf(const Images& out) {
 void PrefetchInput(const ConvArgs& args, const Corner& tile, int64_t block, int64_t part) {
   const ConstImages& in = args.in;
   const int64_t y = tile.y - args.pad_top + part / 6;
-  if (in.size() < kStreamedFrom || y < 0 || y >= in.height) return;
+  if (in.size() < kStreamedFrom || tile.step > 1 || y < 0 || y >= in.height) return;
   const int64_t size = WholeCacheLines((4 * block + 2) * in.channels / 6);
   const int64_t at = std::max<int64_t>(tile.x - args.pad_left, 0) * in.channels + part % 6 * size;
   // What lies past the end of this row is read from the start of the next row of tiles.
@@ -178,14 +183,17 @@ void PrefetchInput(const ConvArgs& args, const Corner& tile, int64_t block, int6
 
 class Winograd {
  public:
-  Winograd(CpuDevice& device, const PackedMatrix& filter, const ConvArgs& args)
+  Winograd(CpuDevice& device, const PackedMatrix& filter, int64_t dilation, const ConvArgs& args)
       : device_(device),
         scratch_(device),
         filter_(filter),
         args_(args),
         inputs_(args.in.channels),
         outputs_(args.out.channels),
-        tiles_(TilesOf(args.out)),
+        step_(dilation),
+        across_(TilesAlong(args.out.width, dilation)),
+        down_(TilesAlong(args.out.height, dilation)),
+        tiles_(TilesOf(args.out, dilation)),
         panels_(outputs_),
         zeros_(scratch_.Take<float>(inputs_)) {
     std::fill_n(zeros_, inputs_, 0.F);
@@ -283,9 +291,8 @@ class Winograd {
 
  private:
   Corner CornerOf(int64_t tile) const {
-    const int64_t across = CeilDiv(args_.out.width, 4);
-    const int64_t down = CeilDiv(args_.out.height, 4);
-    return {tile / across / down, tile / across % down * 4, tile % across * 4};
+    const auto start = [this](int64_t i) { return step_ == 1 ? 4 * i : 4 * i - 3 * (i % step_); };
+    return {tile / across_ / down_, start(tile / across_ % down_), start(tile % across_), step_};
   }
 
   void TransformFilter(const Panel& panel, int64_t input, int64_t count, float* to,
@@ -334,10 +341,13 @@ class Winograd {
   void ActivateStored(const Corner& tile) const {
     const Images& out = args_.out;
     if (args_.epilogue.activation.fits_in_registers()) return;
-    for (int64_t y = tile.y; y < std::min(tile.y + 4, out.height); ++y) {
-      float* stored = out.Row(tile.image, y) + tile.x * outputs_;
-      Activate(args_.epilogue.activation, stored, stored,
-               std::min<int64_t>(4, out.width - tile.x) * outputs_);
+    const int64_t columns = tile.Within(out.width - tile.x);
+    const int64_t together = step_ == 1 ? columns : 1;
+    for (int64_t i = 0; i < tile.Within(out.height - tile.y); ++i) {
+      for (int64_t j = 0; j < columns; j += together) {
+        float* stored = out.Row(tile.image, tile.y + i * step_) + (tile.x + j * step_) * outputs_;
+        Activate(args_.epilogue.activation, stored, stored, together * outputs_);
+      }
     }
   }
 
@@ -347,6 +357,9 @@ class Winograd {
   const ConvArgs& args_;
   int64_t inputs_;
   int64_t outputs_;
+  int64_t step_;
+  int64_t across_;  // Tiles, as the next two are.
+  int64_t down_;
   int64_t tiles_;
   Panels panels_;
   float* zeros_;  // One pixel of padding.
@@ -355,26 +368,25 @@ class Winograd {
 }  // namespace
 
 bool SuitsWinograd(const FilterShape& shape) {
-  const auto suits = [](const FilterAxis& axis) {
-    return axis.size == 3 && axis.stride == 1 && axis.dilation == 1;
-  };
-  return suits(shape.y) && suits(shape.x) && shape.groups == 1 &&
+  return shape.y == shape.x && shape.x.size == 3 && shape.x.stride == 1 && shape.groups == 1 &&
          std::min(shape.inputs, shape.outputs) >= std::max<int64_t>(Lanes(), 8);
 }
 
 // Both costs count multiply-adds. A tile's transforms take as long as about 250 for each channel,
 // and the filter's as long as the products of a few tiles.
-bool WinogradPays(const ConvArgs& args) {
+bool WinogradPays(const FilterShape& shape, const ConvArgs& args) {
   const int64_t pairs = args.in.channels * args.out.channels;
   const int64_t tile_cost = kPoints * pairs + 250 * (args.in.channels + args.out.channels);
   const int64_t direct_cost = 9 * pairs * args.out.batch * args.out.pixels();
-  return !args.planar_input && TilesOf(args.out) * tile_cost + 6 * kPoints * pairs < direct_cost;
+  return !args.planar_input &&
+         TilesOf(args.out, shape.x.dilation) * tile_cost + 6 * kPoints * pairs < direct_cost;
 }
 
-void WinogradConv(CpuDevice& device, const PackedMatrix& filter, const ConvArgs& args) {
-  Winograd winograd(device, filter, args);
+void WinogradConv(CpuDevice& device, int64_t dilation, const PackedMatrix& filter,
+                  const ConvArgs& args) {
+  Winograd winograd(device, filter, dilation, args);
   const int64_t pairs = args.in.channels * args.out.channels;
-  if (pairs <= (TilesOf(args.out) > 128 ? 128 * 128 : 64 * 64)) {
+  if (pairs <= (TilesOf(args.out, dilation) > 128 ? 128 * 128 : 64 * 64)) {
     winograd.RunByTiles();
   } else {
     winograd.RunByPanels();

@@ -96,7 +96,7 @@ bool Check(CpuDevice& device, const Case& c) {
   EXPECT_TRUE(Near(out, expected, 1e-4))
       << f.inputs << " to " << f.outputs << " channels, filter " << f.y.size << "x" << f.x.size
       << ", stride " << f.x.stride << ", image " << c.height << "x" << c.width;
-  return f.y.size == 1 ? Winograd1DPays(f, args) : WinogradPays(args);
+  return f.y.size == 1 ? Winograd1DPays(f, args) : WinogradPays(f, args);
 }
 
 TEST_P(ConvTest, DenseMatchesAPlainLoop) {
@@ -175,6 +175,15 @@ TEST_P(ConvTest, WinogradMatchesAPlainLoop) {
 TEST_P(ConvTest, WinogradTransformsALargeFilterInPieces) {
   EXPECT_TRUE(Check(device_, {{67, 70, {3}, {3}}, 7, 10, {1, 1, 1, 1}}));
   EXPECT_TRUE(Check(device_, {{90, 49, {3}, {3}}, 21, 22, {1, 1, 1, 1}}));
+}
+
+TEST_P(ConvTest, DilatedWinogradMatchesAPlainLoop) {
+  for (const int n : {2, 3, 5}) {
+    EXPECT_TRUE(
+        Check(device_, {{33, 35, {3, 1, n}, {3, 1, n}}, 4 * n + 1, 7 * n - 1, {n, n, n, n}}));
+    EXPECT_TRUE(Check(device_, {{32, 32, {3, 1, n}, {3, 1, n}}, 6 * n, 5 * n, {0, 0, 1, 0}}));
+  }
+  EXPECT_TRUE(Check(device_, {{67, 70, {3, 1, 2}, {3, 1, 2}}, 7, 8, {2, 2, 2, 2}}));
 }
 
 TEST_P(ConvTest, WinogradAlongARowMatchesAPlainLoop) {
