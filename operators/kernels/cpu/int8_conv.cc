@@ -93,7 +93,7 @@ class Levels {
 
 }  // namespace
 
-bool HasInt8DotProduct() { return ActiveInt8Kernel().word_channels == 4; }
+int64_t Int8ProductsPerLane() { return ActiveInt8Kernel().word_channels; }
 
 Int8Conv::Int8Conv(const Int8Weights& weights, const Quantizer& quantizer,
                    const Int8Epilogue& epilogue)

@@ -13,8 +13,9 @@
 
 namespace oar::cpu {
 
-// Whether the active instruction set multiplies four pairs of bytes in each lane, as VNNI does.
-bool HasInt8DotProduct();
+// The products that one lane of the active instruction set adds at a time: 4 with VNNI, 2 with
+// AVX2, and otherwise 1, as for floats.
+int64_t Int8ProductsPerLane();
 
 struct Int8Axis {
   int64_t taps = 1;

@@ -65,25 +65,43 @@ HWY_INLINE void StoreAs(IntVec levels, T* to) {
   if constexpr (std::is_same_v<T, int32_t>) {
     hn::StoreU(levels, tag, to);
   } else {
+#if HWY_TARGET == HWY_AVX3
+    // One instruction, where DemoteTo takes four.
+    hn::StoreU(hn::Vec<decltype(tag)>{_mm512_maskz_cvtepi32_epi8(0xFFFF, levels.raw)}, tag, to);
+#else
     hn::StoreU(hn::DemoteTo(tag, levels), tag, to);
+#endif
   }
 }
 
-template <class T, int kOffset>
-void QuantizeAs(Quantizer quantizer, const float* x, std::byte* bytes, int64_t count) {
+template <class T, int kOffset, Quantizer::Rounding kRounding>
+HWY_INLINE void QuantizeWith(const Quantizer& quantizer, const float* x, T* out, int64_t count) {
   const float gain = quantizer.gain();
+  // Adding this rounds ties to even, and leaves the integer in the low bits.
+  const Vec rounder = Splat(0x1.8p23F);
+  const IntVec excess = hn::Sub(hn::BitCast(Ints(), rounder), hn::Set(Ints(), kOffset));
   const auto convert = [&](Vec values) OAR_VECTOR_LAMBDA {
-    const Vec levels = LevelsOf(quantizer, gain, values);
-    const Vec numbers = hn::IfThenElseZero(hn::Eq(levels, levels), levels);
-    return hn::Add(hn::ConvertTo(Ints(), numbers), hn::Set(Ints(), kOffset));
+    values = hn::IfThenElseZero(hn::Eq(values, values), values);
+    const Vec levels = kRounding == Quantizer::Rounding::kTiesToEven
+                           ? UnroundedLevels(quantizer, gain, values)
+                           : LevelsAwayFromZero(quantizer, gain, values);
+    return hn::Sub(hn::BitCast(Ints(), hn::Add(levels, rounder)), excess);
   };
-  auto* out = reinterpret_cast<T*>(bytes);
   int64_t i = 0;
   for (; i + kLanes <= count; i += kLanes) StoreAs(convert(Load(x + i)), out + i);
   if (i >= count) return;
   T last[kLanes];
   StoreAs(convert(LoadUpTo(x + i, count - i)), last);
   std::memcpy(out + i, last, (count - i) * sizeof(T));
+}
+
+template <class T, int kOffset>
+void QuantizeAs(Quantizer quantizer, const float* x, std::byte* bytes, int64_t count) {
+  using enum Quantizer::Rounding;
+  auto* out = reinterpret_cast<T*>(bytes);
+  quantizer.rounding == kTiesToEven
+      ? QuantizeWith<T, kOffset, kTiesToEven>(quantizer, x, out, count)
+      : QuantizeWith<T, kOffset, kAwayFromZero>(quantizer, x, out, count);
 }
 
 void SetStarts(const Int8Panel& panel, int64_t words) {

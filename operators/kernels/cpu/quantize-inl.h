@@ -13,9 +13,14 @@
 HWY_BEFORE_NAMESPACE();
 namespace oar::cpu::HWY_NAMESPACE {
 
-// These three are Quantizer::LevelOf, for integer levels. `gain` is the quantizer's.
+// What LevelsToEven rounds. Here and below, `gain` is the quantizer's.
+HWY_INLINE Vec UnroundedLevels(const Quantizer& quantizer, float gain, Vec x) {
+  return Clamp(hn::Mul(Splat(gain), x), -quantizer.qmax - 1, quantizer.qmax);
+}
+
+// These three are Quantizer::LevelOf, for integer levels.
 HWY_INLINE Vec LevelsToEven(const Quantizer& quantizer, float gain, Vec x) {
-  return hn::Round(Clamp(hn::Mul(Splat(gain), x), -quantizer.qmax - 1, quantizer.qmax));
+  return hn::Round(UnroundedLevels(quantizer, gain, x));
 }
 
 HWY_INLINE Vec LevelsAwayFromZero(const Quantizer& quantizer, float gain, Vec x) {

@@ -55,16 +55,18 @@ class Int8Rewriter {
     return true;
   }
 
-  // Without a dot product of bytes, or with few channels, the float kernels are the faster.
+  // Whether it is faster than the float kernels, among them Winograd's.
   static bool Pays(const Conv2D& conv) {
     constexpr int64_t kFewestChannels = 16;
     // The kernel keeps the padded image, which must stay in proportion to the image.
     const auto are_modest = [](const std::vector<int64_t>& steps) {
       return std::all_of(steps.begin(), steps.end(), [](int64_t step) { return step <= 64; });
     };
-    return cpu::HasInt8DotProduct() && conv.groups == 1 && conv.filter.dim(1) >= kFewestChannels &&
-           are_modest(conv.window.strides) && are_modest(conv.window.paddings) &&
-           are_modest(conv.window.dilations);
+    const bool suits_winograd = conv.filter.dim(2) == 3 && conv.filter.dim(3) == 3 &&
+                                std::ranges::count(conv.window.strides, 1) == 2;
+    return cpu::Int8ProductsPerLane() >= (suits_winograd ? 4 : 2) && conv.groups == 1 &&
+           conv.filter.dim(1) >= kFewestChannels && are_modest(conv.window.strides) &&
+           are_modest(conv.window.paddings) && are_modest(conv.window.dilations);
   }
 
   // The kernel is for NHWC. The layout pass turns the transpositions around it into nothing.

@@ -1,5 +1,4 @@
 // What becomes an integer step, and what must not. The oracle is the same graph, run as written.
-#include "operators/kernels/cpu/int8_conv.h"
 #include "platform/cpu_info.h"
 #include "tests/operators/optimizer/network.h"
 
@@ -113,13 +112,16 @@ TEST(Int8Product, RefusesAnInputOfAnotherDepth) {
   net.ExpectRefusal({{3, 9}}, "[3, 9]");
 }
 
-class Int8Conv : public ::testing::Test {
+class Int8Conv : public ::testing::TestWithParam<Isa> {
   void SetUp() override {
-    if (!cpu::HasInt8DotProduct()) GTEST_SKIP() << "convolutions stay in float on this CPU";
+    if (GetParam() > BestIsa()) GTEST_SKIP() << "this CPU has no " << ToString(GetParam());
+    SetActiveIsa(GetParam());
   }
+  void TearDown() override { SetActiveIsa(BestIsa()); }
 };
+INSTANTIATE_TEST_SUITE_P(, Int8Conv, ::testing::Values(Isa::kAvx2, Isa::kAvx512));
 
-TEST_F(Int8Conv, TakesEachWindowAndLayout) {
+TEST_P(Int8Conv, TakesEachWindowAndLayout) {
   const Attributes windows[] = {{},
                                 {{"paddings", {1, 0, 2, 3}}, {"strides", {2, 1}}},
                                 {{"paddings", {2, 2}}, {"dilations", {2, 3}}},
@@ -136,7 +138,7 @@ TEST_F(Int8Conv, TakesEachWindowAndLayout) {
   }
 }
 
-TEST_F(Int8Conv, RoundsForADepthwiseLayerUnlessOthersReadItsResult) {
+TEST_P(Int8Conv, RoundsForADepthwiseLayerUnlessOthersReadItsResult) {
   for (const bool is_read : {false, true}) {
     Quantized net;
     const Variable wide =
@@ -149,7 +151,7 @@ TEST_F(Int8Conv, RoundsForADepthwiseLayerUnlessOthersReadItsResult) {
   }
 }
 
-TEST_F(Int8Conv, LeavesGroupsAndFewChannels) {
+TEST_P(Int8Conv, LeavesGroupsAndFewChannels) {
   Quantized net;
   net.Fetch(net.Convolve(net.ImageShape(32), {4, 16, 1, 1}, {{"groups", 2}}));
   net.Fetch(net.Convolve(net.ImageShape(3), {4, 3, 3, 3}));
