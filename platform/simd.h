@@ -22,4 +22,7 @@
 #if HWY_ARCH_ARM
 // Kernels keep vectors in arrays and structs, which SVE's sizeless types do not allow.
 #define HWY_DISABLED_TARGETS (HWY_SVE | HWY_SVE2 | HWY_SVE_256 | HWY_SVE2_128)
+// Turns off Highway's own dispatch. That compiles NEON under a target pragma, which gcc leaves off
+// implicit constructors, so a struct of vectors would not compile.
+#define TOOLCHAIN_MISS_SYS_AUXV_H
 #endif

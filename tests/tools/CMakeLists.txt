@@ -7,8 +7,9 @@ if(CMAKE_CROSSCOMPILING_EMULATOR)
   set(programs ${PROJECT_BINARY_DIR}/emulated)
   list(JOIN CMAKE_CROSSCOMPILING_EMULATOR "' '" emulator)
   foreach(name oar oar_on_test_device embed ocr)
-    file(GENERATE OUTPUT ${programs}/${name} FILE_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE
-         CONTENT "#!/bin/sh\nexec '${emulator}' '${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/${name}' \"$@\"\n")
+    file(GENERATE OUTPUT ${programs}/${name}
+         CONTENT "#!/bin/sh\nexec '${emulator}' '${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/${name}' \"$@\"\n"
+         FILE_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE)
   endforeach()
 endif()
 
