@@ -1,22 +1,32 @@
 oar_ops(
   conv.cc
-  einsum.cc
-  paddle3.cc
-  DEVICE
-  channel_ops.cc
   conv3d.cc
+  einsum.cc
+  fractional_pool.cc
+  paddle3.cc
+  pool.cc
+  pool3d.cc
+  spectral_norm.cc
+  unfold.cc
+  DEVICE
+  affine_grid.cc
+  bilinear.cc
+  channel_ops.cc
   dropout.cc
   grid_sampler.cc
   interpolate.cc
   interpolate_antialias.cc
   matmul.cc
   norm.cc
-  pool.cc
-  softmax.cc)
+  softmax.cc
+  temporal_shift.cc
+  unpool.cc)
 
 oar_sources(
   conv_cpu.cc
   window.cc
   DEVICE
   channel_affine.cc
-  conv_cuda.cc)
+  conv_cuda.cc
+  pooling.cc
+  volumes.cc)

@@ -54,31 +54,8 @@ void Conv2DTranspose::Make(OpProtoMaker& maker) {
   maker.AddComment(
       "Spreads each pixel through a filter of [inputs, outputs / groups, rows, columns].");
   MakeShared(maker);
-  maker.AddAttr(output_padding, "output_padding", "Rows and columns to add at the far edges.")
-      .InRange(0, INT32_MAX);
-  maker.AddAttr(output_size, "output_size", "The height and width wanted; beats output_padding.");
+  size.Make(maker);
   AddTrait(maker, *this);
-}
-
-// A stride leaves the result's size open by less than one stride.
-int64_t Conv2DTranspose::OutputSize(const WindowAxis& axis, int index, int64_t input) const {
-  const int64_t least = axis.InputSize(input);
-  if (!output_size.known()) return kUnknown;
-  if (!output_size.empty()) {
-    OAR_ENFORCE(output_size.size() == 2, "output_size must have 2 values, not ",
-                output_size.size());
-    const int64_t size = output_size[index];
-    OAR_ENFORCE(size >= 0, "output_size holds ", size, ", which is negative");
-    OAR_ENFORCE(least < 0 || (size >= least && size < least + axis.stride), "output_size holds ",
-                size, " where it must be from ", least, " to ", least + axis.stride - 1);
-    return size;
-  }
-  if (output_padding.empty()) return least;
-  OAR_ENFORCE(
-      output_padding.size() == 2 && output_padding[index] < std::max(axis.stride, axis.dilation),
-      "output_padding must be 2 values, each below its stride or dilation, not ",
-      Attribute(output_padding));
-  return AddDims(least, output_padding[index]);
 }
 
 void Conv2DTranspose::InferShape() {
@@ -88,8 +65,8 @@ void Conv2DTranspose::InferShape() {
   OAR_ENFORCE(DimsMatch(in.channels, filter.dim(0)), "Input ", x.dims(), " has ", in.channels,
               " channels, but Filter ", filter.dims(), " takes ", filter.dim(0));
   const ImageShape result{in.batch, MultiplyDims(filter.dim(1), groups),
-                          OutputSize(taps.rows, 0, in.height),
-                          OutputSize(taps.columns, 1, in.width), layout};
+                          size.Along(taps.rows, 0, 2, in.height),
+                          size.Along(taps.columns, 1, 2, in.width), layout};
   CheckParameter(bias, result.channels, x);
   geometry = {result, in, taps, groups};
   out.Set(x.dtype(), result.dims());

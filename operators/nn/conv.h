@@ -1,8 +1,6 @@
 // Convolution and its transpose.
 #pragma once
 
-#include <vector>
-
 #include "oar/cuda_device.h"
 #include "operators/nn/window.h"
 
@@ -40,14 +38,10 @@ struct Conv2D {
 };
 
 struct Conv2DTranspose : Conv2D {
-  std::vector<int64_t> output_padding;
-  IntList output_size;
+  TransposedSize size;
 
   void Make(OpProtoMaker& maker);
   void InferShape();
-
- private:
-  int64_t OutputSize(const WindowAxis& axis, int index, int64_t input) const;
 };
 
 // For float and double, and tensors that are not empty.

@@ -1,8 +1,12 @@
+// Ops that are random in training, and fixed at inference.
 #include "oar/registry.h"
 #include "operators/traits.h"
 
 namespace oar {
 namespace {
+
+constexpr std::string_view kAdvice =
+    "export the model for inference, after model.eval() or clone(for_test=True)";
 
 // Dropout at inference, which only scales.
 struct Dropout {
@@ -38,9 +42,8 @@ struct Dropout {
     OAR_ENFORCE(share >= 0 && share <= 1, "dropout_prob must be from 0 to 1, not ", share);
     if (!is_test && share > 0) {
       Fail(ErrorCode::kUnsupported,
-           "is_test is false, so this dropout would drop values at random as in training; export "
-           "the "
-           "model for inference, after model.eval() or clone(for_test=True)");
+           "is_test is false, so this dropout would drop values at random as in training; ",
+           kAdvice);
     }
     pointwise.activation = cpu::Activation::Affine(factor(), 0);
   }
@@ -68,13 +71,56 @@ struct DropoutKernel {
   }
 };
 
+struct RRelu {
+  In x;
+  Out out;
+  float lower = 1.0F / 8;
+  float upper = 1.0F / 3;
+  bool is_test = false;
+
+  void Make(OpProtoMaker& maker) {
+    maker.AddComment("A leaky ReLU, whose slope is the mean of those that training drew.");
+    maker.AddInput(x, "X", "Any values.");
+    maker.AddOutput(out, "Out", "X, times the slope where it is negative.").MayOverwrite(x);
+    maker.AddAttr(lower, "lower", "The least slope.");
+    maker.AddAttr(upper, "upper", "The greatest.");
+    maker.AddAttr(is_test, "is_test", "Must be true.");
+    maker.IgnoreOutputs({"Noise"});
+  }
+  void InferShape() const {
+    if (!is_test) {
+      Fail(ErrorCode::kUnsupported, "is_test is false, so the slopes would be random; ", kAdvice);
+    }
+    out.SetLike(x);
+    out.ShareLoD(x);
+  }
+};
+
+template <class T>
+struct ScaleNegative : Scale<T> {
+  OAR_HOST_DEVICE void operator()(int64_t i) const {
+    this->out[i] = this->x[i] * (this->x[i] < 0 ? this->factor : 1);
+  }
+};
+
+template <class T>
+struct RReluKernel {
+  template <class Device>
+  void Compute(const RRelu& op, Device& device) const {
+    const T slope = (op.lower + op.upper) / 2;
+    device.ForEach(op.x.numel(), ScaleNegative<T>{{op.x.data<T>(), op.out.data<T>(), slope}});
+  }
+};
+
 }  // namespace
 
 OAR_REGISTER(registry) {
   registry.Op<Dropout>("dropout").Kernels<DropoutKernel>(kAllPlaces, kFloatTypes);
+  registry.Op<RRelu>("rrelu").Kernels<RReluKernel>(kAllPlaces, kFloatTypes);
 
   registry.AddPaddle3Rows(
-      {{"dropout", "*", "X Seed @p", "Out", "p>dropout_prob mode>dropout_implementation"}});
+      {{"dropout", "*", "X Seed @p", "Out", "p>dropout_prob mode>dropout_implementation"},
+       {"rrelu", "*"}});
 }
 
 }  // namespace oar

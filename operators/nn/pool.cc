@@ -1,10 +1,10 @@
 #include "operators/nn/pool.h"
 
-#include <limits>
+#include <cmath>
 
 #include "framework/core/traits.h"
 #include "oar/registry.h"
-#include "operators/nn/for_each_pixel.h"
+#include "operators/nn/pooling.h"
 
 namespace oar {
 
@@ -79,36 +79,15 @@ struct MaxPool2DWithIndex : PoolBase {
   }
 };
 
-template <class T>
-struct PoolWindow {
-  PoolGeometry pool;
-  bool average;
-  const T* x;
-  T* out;
-  int32_t* mask;  // May be null.
+struct LpPool2D : PoolBase {
+  float order = 0;
 
-  OAR_HOST_DEVICE void operator()(int64_t index, const Pixel& at) const {
-    const PoolSpan rows = pool.Rows(at.y);
-    const PoolSpan columns = pool.Columns(at.x);
-    const int64_t plane = pool.in.Plane(at.n, at.c);  // x is null if the images are empty.
-    double sum = 0;
-    T largest = std::numeric_limits<float>::lowest();  // As in Paddle, for float64 too.
-    int64_t where = -1;
-    for (int64_t row = rows.begin; row < rows.end && columns.begin < columns.end; ++row) {
-      T row_sum = 0;
-      for (int64_t column = columns.begin; column < columns.end; ++column) {
-        const T value = x[plane + pool.in.Offset(row, column)];
-        row_sum += value;
-        if (value > largest) {
-          largest = value;
-          where = row * pool.in.width + column;
-        }
-      }
-      sum += row_sum;
-    }
-    const T count = static_cast<T>(rows.counted) * static_cast<T>(columns.counted);
-    out[index] = average ? static_cast<T>(sum) / count : largest;
-    if (mask != nullptr) mask[index] = static_cast<int32_t>(where);
+  void Make(OpProtoMaker& maker) {
+    maker.AddComment("The p-th root of the sum of each window's p-th powers.");
+    PoolBase::Make(maker);
+    maker.AddAttr(order, "norm_type", "p.").Required();
+    AddLayoutAttr(maker, layout, "data_format");
+    maker.IgnoreAttrs({"pooling_type", "exclusive"});
   }
 };
 
@@ -116,19 +95,24 @@ template <class T>
 struct PoolKernel {
   template <class Device>
   void Compute(const Pool2D& op, Device& device) const {
-    Run(op, device, op.kind == Pool2D::Kind::kAverage, nullptr);
+    Run(op, device, {op.kind == Pool2D::Kind::kAverage ? Pooling::kAverage : Pooling::kMax});
   }
   template <class Device>
   void Compute(const MaxPool2DWithIndex& op, Device& device) const {
-    Run(op, device, false, op.mask.data<int32_t>());
+    Run(op, device, {Pooling::kFirstMax}, op.mask.data<int32_t>());
+  }
+  template <class Device>
+  void Compute(const LpPool2D& op, Device& device) const {
+    Run(op, device,
+        {.kind = std::isinf(op.order) ? Pooling::kMax : Pooling::kNorm, .order = op.order});
   }
 
   template <class Device>
-  static void Run(const PoolBase& op, Device& device, bool average, int32_t* mask) {
-    const PoolGeometry& pool = op.geometry;
-    ForEachPixel(device, pool.out,
-                 PoolWindow<T>{pool, average, op.x.data<T>(), op.out.data<T>(), mask},
-                 8 + pool.in.pixels() / pool.out.pixels());
+  static void Run(const PoolBase& op, Device& device, Pooling pooling, int32_t* mask = nullptr) {
+    pooling.in = op.geometry.in;
+    pooling.out = op.geometry.out;
+    pooling.axes = {PoolAxis{}, op.geometry.down(), op.geometry.across()};
+    pooling.Run(device, op.x.data<T>(), op.out.data<T>(), mask);
   }
 };
 
@@ -138,9 +122,10 @@ OAR_REGISTER(registry) {
   registry.Op<Pool2D>("pool2d").Kernels<PoolKernel>(kAllPlaces, kFloatTypes);
   registry.Op<MaxPool2DWithIndex>("max_pool2d_with_index")
       .Kernels<PoolKernel>(kAllPlaces, kFloatTypes);
+  registry.Op<LpPool2D>("lp_pool2d").Kernels<PoolKernel>(kAllPlaces, kFloatTypes);
 
   registry.AddPaddle3Rows({
-      {"pool2d", "*", "X @ksize"},
+      {"pool2d lp_pool2d", "*", "X @kernel_size", "Out", "kernel_size>ksize"},
       {"max_pool2d_with_index", "*", "X", "Out Mask", "kernel_size>ksize"},
   });
 }

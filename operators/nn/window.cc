@@ -58,4 +58,30 @@ Window WindowAttrs::Resolve(const ImageShape& input, int64_t rows, int64_t colum
   return {ResolveAxis(0, input.height, rows), ResolveAxis(1, input.width, columns)};
 }
 
+void TransposedSize::Make(OpProtoMaker& maker) {
+  maker.AddAttr(output_padding, "output_padding", "What to add at the far end of each axis.")
+      .InRange(0, INT32_MAX);
+  maker.AddAttr(output_size, "output_size", "The size wanted; beats output_padding.");
+}
+
+int64_t TransposedSize::Along(const WindowAxis& axis, int index, int axes, int64_t input) const {
+  const int64_t least = axis.InputSize(input);
+  if (!output_size.known()) return kUnknown;
+  if (!output_size.empty()) {
+    OAR_ENFORCE(output_size.size() == axes, "output_size must have ", axes, " values, not ",
+                output_size.size());
+    const int64_t size = output_size[index];
+    OAR_ENFORCE(size >= 0, "output_size holds ", size, ", which is negative");
+    OAR_ENFORCE(least < 0 || (size >= least && size < least + axis.stride), "output_size holds ",
+                size, " where it must be from ", least, " to ", least + axis.stride - 1);
+    return size;
+  }
+  if (output_padding.empty()) return least;
+  OAR_ENFORCE(std::ssize(output_padding) == axes &&
+                  output_padding[index] < std::max(axis.stride, axis.dilation),
+              "output_padding must be ", axes, " values, each below its stride or dilation, not ",
+              Attribute(output_padding));
+  return AddDims(least, output_padding[index]);
+}
+
 }  // namespace oar

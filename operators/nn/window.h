@@ -53,4 +53,15 @@ struct WindowAttrs {
   WindowAxis ResolveAxis(size_t index, int64_t input, int64_t size) const;
 };
 
+// The attributes that settle the size of a transposed convolution's result, which a stride leaves
+// open by less than one stride.
+struct TransposedSize {
+  std::vector<int64_t> output_padding;
+  IntList output_size;
+
+  void Make(OpProtoMaker& maker);
+  // Along axis `index` of `axes`.
+  int64_t Along(const WindowAxis& axis, int index, int axes, int64_t input) const;
+};
+
 }  // namespace oar

@@ -16,6 +16,10 @@ def size(draw: Draw) -> int:
     return draw.integer(1, 3 if draw.small else draw.choice([4, 30]))
 
 
+def several(draw: Draw, count: int, low: int, high: int) -> list[int]:
+    return [draw.integer(low, high) for _ in range(count)]
+
+
 @generates("mul", "fc")
 def flattened_product(op: str, draw: Draw) -> Case:
     dtype = float_type(draw)
@@ -160,3 +164,27 @@ def dropout(op: str, draw: Draw) -> Case:
     }
     x = draw.floats(draw.shape(0), float_type(draw))
     return Case(op, {"X": draw.maybe_lod(x)}, {"is_test": True} | draw.some(attrs))
+
+
+@generates("rrelu", fixtures=0, paddle3_fixtures=2)
+def rrelu(op: str, draw: Draw) -> Case:
+    attrs = {"lower": draw.number(0, 0.4), "upper": draw.number(0.5, 0.9), "is_test": True}
+    return Case(op, {"X": draw.floats(draw.shape(0), float_type(draw))}, attrs)
+
+
+@generates("bilinear_tensor_product")
+def bilinear(op: str, draw: Draw) -> Case:
+    dtype = float_type(draw)
+    rows, m, n, outputs = (size(draw) for _ in range(4))
+    inputs: dict[str, Any] = {"X": draw.maybe_lod(draw.floats([rows, m], dtype))}
+    inputs |= {"Y": draw.floats([rows, n], dtype), "Weight": draw.floats([outputs, m, n], dtype)}
+    return Case(op, inputs | draw.some({"Bias": draw.floats([1, outputs], dtype)}), tolerance=2e-4)
+
+
+@generates("spectral_norm", fixtures=3)
+def spectral_norm(op: str, draw: Draw) -> Case:
+    shape, dtype, axis = draw.shape(2), float_type(draw), draw.integer(0, 1)
+    weight = draw.floats(shape, dtype, 0.1, 2)
+    u, v = (draw.floats([n], dtype, 0.1, 1) for n in (shape[axis], weight.size // shape[axis]))
+    attrs = {"dim": axis} | draw.some({"power_iters": draw.integer(0, 3), "eps": 0.01})
+    return Case(op, {"Weight": draw.maybe_lod(weight), "U": u, "V": v}, attrs, tolerance=1e-4)

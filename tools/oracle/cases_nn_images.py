@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import numpy as np
 
 from .case import Array, Call, Case, Draw, generates
-from .cases_nn import float_type
+from .cases_nn import float_type, several
 
 
 def images(draw: Draw, layout: str, channels: int, smallest: int = 1, axes: int = 2) -> Array:
@@ -83,17 +84,85 @@ def pool(op: str, draw: Draw) -> Case:
     return Case(op, {"X": draw.maybe_lod(x)}, attrs)
 
 
-@generates("max_pool2d_with_index", fixtures=3)
+@generates("max_pool2d_with_index", "max_pool3d_with_index", fixtures=3)
 def pool_with_index(op: str, draw: Draw) -> Case:
-    attrs = {
-        "ksize": pair(draw, 2, 3),
-        "strides": pair(draw, 1, 3),
-        "paddings": pair(draw, 0, 1),
+    axes = 3 if "3d" in op else 2
+    attrs: dict[str, Any] = {
+        "ksize": several(draw, axes, 2, 3),
+        "strides": several(draw, axes, 1, 3),
+        "paddings": several(draw, axes, 0, 1),
         "global_pooling": draw.chance(0.15),
         "adaptive": draw.chance(0.25),
     }
-    x = np.round(images(draw, "NCHW", draw.integer(1, 2), smallest=3))  # With ties.
+    if draw.paddle3:
+        attrs["ceil_mode"] = draw.chance()
+    x = np.round(images(draw, "NCHW", draw.integer(1, 2), smallest=3, axes=axes))  # With ties.
     return Case(op, {"X": draw.maybe_lod(x)}, attrs, ["Out", "Mask"])
+
+
+@generates("lp_pool2d", fixtures=0, paddle3_fixtures=3)
+def lp_pool(op: str, draw: Draw) -> Case:
+    layout, order = draw.choice(["NCHW", "NHWC"]), draw.choice([1.0, 2.0, 1.3, 3.0, math.inf])
+    x = np.abs(images(draw, layout, draw.integer(1, 2), smallest=3))
+    window = [pair(draw, 2, 3), pair(draw, 1, 2), pair(draw, 0, 1), draw.chance(), layout]
+    attrs = dict(
+        zip(["ksize", "strides", "paddings", "ceil_mode", "data_format"], window, strict=True)
+    )
+    call = Call("nn.functional.lp_pool2d", [order, *window])
+    return Case(op, {"X": x}, attrs | {"norm_type": order}, call=call)
+
+
+@generates("fractional_max_pool2d", "fractional_max_pool3d", fixtures=0, paddle3_fixtures=3)
+def fractional_pool(op: str, draw: Draw) -> Case:
+    axes = 3 if "3d" in op else 2
+    x = images(draw, "NCHW", 1, smallest=3 if draw.small else 8, axes=axes)
+    sizes = several(draw, axes, 2, 2 if draw.small else 6)
+    taps = several(draw, axes, 1, 2) if draw.chance() else [0] * axes
+    attrs = {"output_size": sizes, "kernel_size": taps, "random_u": draw.number(0.01, 0.99)}
+    call = Call(f"nn.functional.{op}", keywords=attrs | {"return_mask": True})
+    return Case(op, {"x": x}, attrs, ["out", "mask"], call=call)
+
+
+@generates("unpool", "unpool3d")
+def unpool(op: str, draw: Draw) -> Case:
+    axes = 3 if "3d" in op else 2
+    x = images(draw, "NCHW", draw.integer(1, 2), axes=axes)
+    ksize, strides = several(draw, axes, 1, 2), several(draw, axes, 1, 2)
+    sizes = (np.array(x.shape[2:]) - 1) * strides + ksize + several(draw, axes, 0, 1)
+    attrs = {"ksize": ksize, "strides": strides, "paddings": [0] * axes, "unpooling_type": "max"}
+    indices = draw.ints(x.shape, "int32", 0, int(sizes.prod()) - 1)
+    return Case(
+        op, {"X": draw.maybe_lod(x), "Indices": indices}, attrs | {"output_size": sizes.tolist()}
+    )
+
+
+@generates("temporal_shift", fixtures=4)
+def temporal_shift(op: str, draw: Draw) -> Case:
+    layout, frames = draw.choice(["NCHW", "NHWC"]), draw.integer(1, 3)
+    size, channels = pair(draw, 1, 2), draw.choice([4, 5] if draw.small else [3, 8, 10, 20, 50])
+    shape = [channels, *size] if layout == "NCHW" else [*size, channels]
+    x = draw.floats([frames * draw.integer(1, 2), *shape], float_type(draw))
+    attrs = {"seg_num": frames, "data_format": layout}
+    ratio = draw.choice([0.1, 0.125, 0.3, 0.35, draw.number(0.01, 0.49)])
+    return Case(
+        op, {"X": draw.maybe_lod(x)}, attrs | draw.some({"shift_ratio": ratio}), tolerance=0
+    )
+
+
+@generates("affine_grid", fixtures=4)
+def affine_grid(op: str, draw: Draw) -> Case:
+    axes, batch = draw.integer(2, 3), draw.integer(1, 2)
+    inputs: dict[str, Any] = {
+        "Theta": draw.maybe_lod(draw.floats([batch, axes, axes + 1], float_type(draw)))
+    }
+    attrs: dict[str, Any] = draw.some({"align_corners": draw.chance()})
+    least = 2 if attrs.get("align_corners", True) else 1  # Paddle aligns one pixel to NaN.
+    shape = [batch, 3, *several(draw, axes, least, 2 if draw.small else 9)]
+    if axes == 2 and draw.chance():
+        inputs["OutputShape"] = np.array(shape, "int32")
+    else:
+        attrs["output_shape"] = shape
+    return Case(op, inputs, attrs, ["Output"])
 
 
 AXES = {"nearest": 2, "linear": 1, "bilinear": 2, "trilinear": 3, "bicubic": 2}

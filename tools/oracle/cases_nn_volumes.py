@@ -2,7 +2,12 @@
 
 from __future__ import annotations
 
+from typing import Any
+
+import numpy as np
+
 from .case import Array, Case, Draw, generates
+from .cases_nn import several
 
 EQUATIONS = """ij,jk->ik bqhd,bkhd->bhqk ...ij,...kj->...ik ij->ji ijk->j ii->i i,j->ij ij,ij->
     bhwc,hkc->bhwk ij,k->i"""
@@ -29,10 +34,6 @@ def small_product(op: str, draw: Draw) -> Case:
     return Case(op, {"Input": addend, "X": x, "Y": draw.floats([k, n])}, attrs, tolerance=1e-4)
 
 
-def several(draw: Draw, count: int, low: int, high: int) -> list[int]:
-    return [draw.integer(low, high) for _ in range(count)]
-
-
 def volumes(draw: Draw, channels: int, layout: str) -> Array:
     size = several(draw, 3, 2, 3) if draw.small else several(draw, 3, 5, 8)
     batch = 1 if draw.small else draw.integer(1, 2)
@@ -56,6 +57,31 @@ def conv3d(op: str, draw: Draw) -> Case:
         volumes(draw, groups * inputs, layout),
         draw.floats([groups * outputs, inputs, *taps]),
     )
+    return Case(op, {"Input": x, "Filter": weights}, attrs, ["Output"], 1e-4)
+
+
+@generates("conv3d_transpose", fixtures=5)
+def conv3d_transpose(op: str, draw: Draw) -> Case:
+    layout = draw.choice(["NCHW", "NHWC"])  # As Paddle spells them for this op.
+    groups, inputs, outputs = several(draw, 3, 1, 2 if draw.small else 3)
+    taps = several(draw, 3, 1, 2) if draw.small else several(draw, 3, 2, 3)
+    attrs: dict[str, Any] = {
+        "strides": several(draw, 3, 1, 2),
+        "paddings": several(draw, draw.choice([3, 6]), 0, 0 if draw.small else 1),
+        "dilations": several(draw, 3, 1, 1 if draw.small else 2),
+        "padding_algorithm": draw.choice(["EXPLICIT", "EXPLICIT", "SAME", "VALID"]),
+        "groups": groups,
+        "data_format": layout,
+    }
+    x = volumes(draw, groups * inputs, "NCDHW" if layout == "NCHW" else "NDHWC")
+    extra = [draw.integer(0, stride - 1) for stride in attrs["strides"]]
+    if draw.chance(0.3):
+        attrs["output_padding"] = extra
+    elif attrs["padding_algorithm"] == "VALID":
+        sizes = np.array(x.shape[2:] if layout == "NCHW" else x.shape[1:4])
+        least = (sizes - 1) * attrs["strides"] + (np.array(taps) - 1) * attrs["dilations"] + 1
+        attrs["output_size"] = (least + extra).tolist()
+    weights = draw.floats([groups * inputs, outputs, *taps])
     return Case(op, {"Input": x, "Filter": weights}, attrs, ["Output"], 1e-4)
 
 
@@ -86,3 +112,16 @@ def unfold(op: str, draw: Draw) -> Case:
     }
     x = draw.floats([2, draw.integer(1, 2), *several(draw, 2, 3, 3 if draw.small else 9)])
     return Case(op, {"X": x}, attrs, ["Y"])
+
+
+@generates("fold", fixtures=3)
+def fold(op: str, draw: Draw) -> Case:
+    names = ["kernel_sizes", "strides", "dilations"]
+    taps, strides, dilations = (np.array(several(draw, 2, 1, 2)) for _ in names)
+    paddings, sizes = several(draw, 4, 0, 1), several(draw, 2, 3, 3 if draw.small else 9)
+    room = np.add(paddings[:2], paddings[2:]) + sizes - (taps - 1) * dilations - 1
+    x = draw.floats([2, draw.integer(1, 2) * taps.prod(), (room // strides + 1).prod()])
+    attrs = {
+        name: each.tolist() for name, each in zip(names, [taps, strides, dilations], strict=True)
+    }
+    return Case(op, {"X": x}, attrs | {"paddings": paddings, "output_sizes": sizes}, ["Y"])

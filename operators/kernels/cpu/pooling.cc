@@ -17,7 +17,9 @@ namespace {
 
 template <bool kMax>
 HWY_INLINE Vec Fold(Vec so_far, Vec value) {
-  return kMax ? AtLeast(so_far, value) : hn::Add(so_far, value);
+  if constexpr (!kMax) return hn::Add(so_far, value);
+  // AtLeast keeps a NaN that is there so far, and a lane of all ones is one.
+  return hn::Or(AtLeast(so_far, value), hn::VecFromMask(hn::IsNaN(value)));
 }
 
 // out[i] = fold(in[i], in[i + stride], ...) * factor, over `count` inputs. Four vectors go together

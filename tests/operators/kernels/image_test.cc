@@ -1,5 +1,6 @@
 // Pooling, resizing and the pointwise kernels on NHWC images.
 #include <cfloat>
+#include <cmath>
 
 #include "operators/kernels/cpu/channels.h"
 #include "operators/kernels/cpu/pooling.h"
@@ -78,6 +79,17 @@ TEST_P(ImageTest, PoolsWholeImages) {
     for (const int side : {1, 3, 7, 27}) {
       CheckPooling(device_, Batch(2, side, side, channels), {{0, side, side}}, {{0, side, side}});
     }
+  }
+}
+
+TEST_P(ImageTest, MaxPoolKeepsANaNWhereverItLies) {
+  const PoolRange whole{0, 2, 2};
+  for (int at = 0; at < 4; ++at) {
+    const Batch x(1, 2, 2, 35);
+    const Batch out(1, 1, 1, 35);
+    x.out.data[at * 35 + 9] = NAN;
+    MaxPool(device_, x.in, out.out, &whole, &whole);
+    for (int c = 0; c < 35; ++c) EXPECT_EQ(std::isnan(out.out.data[c]), c == 9) << at;
   }
 }
 

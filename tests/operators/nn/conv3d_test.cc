@@ -52,6 +52,26 @@ TEST(Volumes, RefuseWindowsThatDoNotFit) {
   ExpectOpFails({"pool3d", {{"X", kSquare}}, {{"pooling_type", "max"}}}, "rank 5");
   ExpectOpFails({"unfold", {{"X", RandomTensor({1, 1, 2, 2})}}, {{"kernel_sizes", {4, 1}}}},
                 "does not fit");
+  ExpectOpFails({"fold",
+                 {{"X", RandomTensor({1, 4, 3})}},
+                 {{"kernel_sizes", {2, 2}}, {"output_sizes", {3, 3}}}},
+                "there are 4 windows");
+  ExpectOpFails({"conv3d_transpose", {{"Input", x}, {"Filter", x}}}, "does not fit an Input");
+  ExpectOpFails(
+      {"fractional_max_pool3d", {{"x", x}}, {{"output_size", {2, 2, 4}}, {"random_u", 0.5}}},
+      "4 windows do not fit");
+}
+
+TEST(Unpool, RefusesAnIndexOutsideTheResult) {
+  ExpectOpFails({"unpool",
+                 {{"X", F32({1, 1, 1, 1}, {1})}, {"Indices", I32({1, 1, 1, 1}, {4})}},
+                 {{"ksize", {2, 2}}}},
+                "an index");
+}
+
+TEST(TemporalShift, RefusesAPartOfAClip) {
+  ExpectOpFails({"temporal_shift", {{"X", RandomTensor({3, 4, 1, 1})}}, {{"seg_num", 2}}},
+                "3 images cannot form clips of 2");
 }
 
 }  // namespace

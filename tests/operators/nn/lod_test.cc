@@ -10,7 +10,12 @@ TEST(LoDRules, HoldForEveryOp) {
       {"X",
        "mul matmul mv bmm affine_channel batch_norm sync_batch_norm data_norm group_norm "
        "instance_norm layer_norm lrn dropout prelu softmax log_softmax pool2d pool3d "
-       "grid_sampler"},
+       "grid_sampler temporal_shift rrelu bilinear_tensor_product cross_entropy cross_entropy2 "
+       "label_smooth bce_loss sigmoid_cross_entropy_with_logits huber_loss"},
+      {"Logits", "softmax_with_cross_entropy"},
+      {"Predicted", "log_loss"},
+      {"Weight", "spectral_norm"},
+      {"Theta", "affine_grid"},
       {"Input", "fc addmm"},
       // Where OutSize gives the size.
       {"X",
@@ -22,7 +27,9 @@ TEST(LoDRules, HoldForEveryOp) {
       {"Input", "conv3d"},
       {kNoLoD,
        "matmul_v2 dot einsum unfold conv2d depthwise_conv2d conv2d_transpose "
-       "depthwise_conv2d_transpose max_pool2d_with_index maxout"},
+       "depthwise_conv2d_transpose max_pool2d_with_index maxout conv3d_transpose fold "
+       "max_pool3d_with_index lp_pool2d fractional_max_pool2d fractional_max_pool3d unpool "
+       "unpool3d kldiv_loss nll_loss flash_attn memory_efficient_attention"},
   };
   const Tensor square = RandomTensor({2, 2});
   const Tensor image = RandomTensor({2, 1, 2, 2});
@@ -31,6 +38,11 @@ TEST(LoDRules, HoldForEveryOp) {
   const std::vector<LoDExample> examples{
       {"addmm", {{"Input", square}, x, {"Y", square}}},
       {"matmul", {x, {"Y", square}}},
+      {"flash_attn", {{"q", image}, {"k", image}, {"v", image}}, {}, "out"},
+      {"memory_efficient_attention",
+       {{"query", image}, {"key", image}, {"value", image}},
+       {},
+       "output"},
       {"sync_batch_norm",
        {x, {"Scale", pair}, {"Bias", pair}, {"Mean", pair}, {"Variance", F32({2}, {1, 1})}},
        {{"is_test", true}},

@@ -30,8 +30,58 @@ TEST(Pool, PlacesItsWindow) {
       Pool("avg", {{"adaptive", true}}, Square({3, 4, 6, 7})),
       Pool("avg", {{"global_pooling", true}, {"ksize", {-1, -1}}, {"paddings", {1, 1}}}, Row({5})),
       Pool("max", {{"data_format", "NHWC"}, {"ksize", {1, 3}}}, Row({7, 8, 9})),
-      Pool("max", {}, F32({0, 1, 1, 1}, {}), F32({0, 1, 3, 3}, {})),
   });
+}
+
+TEST(Pool, TakesAnEmptyBatch) {
+  for (const char* kind : {"max", "avg"}) {
+    ExpectOp(Pool(kind, {}, F32({0, 1, 1, 1}, {}), F32({0, 1, 3, 3}, {})));
+    // Nothing may be set aside for each of these rows.
+    ExpectOp(Pool(kind, {{"adaptive", true}, {"ksize", {INT32_MAX, 2}}},
+                  F32({0, 1, INT32_MAX, 2}, {}), F32({0, 1, 3, 3}, {})));
+  }
+}
+
+// The results have elements though the images have none, so that no pointer to them may be offset.
+TEST(Pool, PoolsThePaddingOfEmptyImages) {
+  const float lowest = std::numeric_limits<float>::lowest();
+  const Tensor x = F32({2, 2, 0, 2}, {});
+  const Attributes attrs{{"paddings", {1, 0}}, {"exclusive", false}};
+  ExpectOp(Pool("max", attrs, F32({2, 2, 1, 1}, {lowest, lowest, lowest, lowest}), x));
+  ExpectOp(Pool("avg", attrs, F32({2, 2, 1, 1}, {0, 0, 0, 0}), x));
+}
+
+TEST(Pool, AMaximumIsNaNWhereverTheWindowHasOne) {
+  const float nan = std::numeric_limits<float>::quiet_NaN();
+  const Tensor x = Row({nan, 1, 2, 1, nan, 0, 1, 2, nan, 3, 5, 4});
+  const Attributes threes{{"ksize", {1, 3}}, {"strides", {1, 3}}};
+  ExpectOp(Pool("max", threes, Row({nan, nan, nan, 5}), x));
+  ExpectOp(Pool("max", {{"global_pooling", true}}, Row({nan}), x));
+  // As in Paddle, the op that gives an index passes over NaN.
+  ExpectOp({"max_pool2d_with_index",
+            {{"X", x}},
+            threes,
+            {{"Out", Row({2, 1, 2, 5})}, {"Mask", I32({1, 1, 1, 4}, {2, 3, 7, 10})}}});
+}
+
+// On the CUDA place, images of these sizes get a thread, a block and several blocks for a channel.
+TEST(Pool, PoolsWholeImagesOfAnySize) {
+  for (const int64_t side : {3, 20, 160}) {
+    for (const bool last : {false, true}) {
+      const Tensor x = RandomTensor(last ? Dims{2, side, side, 3} : Dims{2, 3, side, side});
+      std::vector<float> largest(6, -1);
+      std::vector<float> mean(6, 0);
+      for (int64_t i = 0; i < x.numel(); ++i) {
+        const int64_t channel = last ? i / (3 * side * side) * 3 + i % 3 : i / (side * side);
+        largest[channel] = std::max(largest[channel], x.span<float>()[i]);
+        mean[channel] += x.span<float>()[i] / static_cast<float>(side * side);
+      }
+      const Dims dims = last ? Dims{2, 1, 1, 3} : Dims{2, 3, 1, 1};
+      const Attributes attrs{{"global_pooling", true}, {"data_format", last ? "NHWC" : "NCHW"}};
+      ExpectOp(Pool("max", attrs, Tensor::From(dims, largest), x));
+      ExpectOp(Pool("avg", attrs, Tensor::From(dims, mean), x));
+    }
+  }
 }
 
 TEST(Pool, AnInclusiveAverageCountsOnlyAsMuchPaddingAfterTheImageAsBeforeIt) {
