@@ -12,10 +12,12 @@ oar_ops(
   affine_grid.cc
   bilinear.cc
   channel_ops.cc
+  cross_entropy.cc
   dropout.cc
   grid_sampler.cc
   interpolate.cc
   interpolate_antialias.cc
+  losses.cc
   matmul.cc
   norm.cc
   softmax.cc
