@@ -1,4 +1,5 @@
 oar_ops(
+  attention.cc
   conv.cc
   conv3d.cc
   einsum.cc
