@@ -136,7 +136,11 @@ def main() -> int:
     comparing.add_argument("--op", nargs="+", help="op types, with shell wildcards")
     comparing.add_argument("--cases", type=int, default=20, help="for each op (default: 20)")
     comparing.add_argument("--seed", type=int, default=0)
-    comparing.add_argument("--ties", action="store_true", help="draw floats that meet exactly")
+    comparing.add_argument(
+        "--ties",
+        action="store_true",
+        help="draw floats that tie with each other and with attributes",
+    )
     comparing.add_argument("--oar", default=str(ROOT / "build/bin/oar"), help="the command")
     comparing.add_argument("--place", default="cpu")
     args = parser.parse_args()

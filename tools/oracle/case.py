@@ -78,9 +78,7 @@ class Draw:
         self.rng = np.random.default_rng(seed)
         self.small = small  # Whether the case is for a fixture, and so should be tiny.
         self.ties = ties  # Whether floats are multiples of 1/4, so that they meet each other.
-        self.paddle3 = (
-            paddle3  # Whether it is for Paddle 3, where other things are meant to differ.
-        )
+        self.paddle3 = paddle3  # Whether it is for Paddle 3, where other things may differ.
 
     def integer(self, low: int, high: int) -> int:
         """From `low` to `high`, both included."""
@@ -156,6 +154,18 @@ class Draw:
         return Tensor(array, lod)
 
 
+def _plant_attributes(case: Case, draw: Draw) -> None:
+    """Makes some elements of the first input equal to a decimal attribute, such as a threshold."""
+    numbers = [value for value in case.attrs.values() if isinstance(value, float)]
+    for _, tensor in case.operands()[:1]:
+        x = tensor.array
+        if x.dtype.kind != "f" or x.size == 0:
+            return
+        for value in [sign * number for number in numbers for sign in (1, -1)]:
+            if x.min() < value < x.max():  # Anything else might be outside the op's domain.
+                x.flat[draw.integer(0, x.size - 1)] = value
+
+
 @dataclass
 class Generator:
     """The cases of one op from one function."""
@@ -176,7 +186,11 @@ class Generator:
     ) -> Case:
         """Depends on nothing but its arguments, the op and the function."""
         name = zlib.crc32(f"{self.op} {self.function.__name__}".encode())
-        return self.function(self.op, Draw([seed, name, index], small, ties, paddle3))
+        draw = Draw([seed, name, index], small, ties, paddle3)
+        case = self.function(self.op, draw)
+        if ties:
+            _plant_attributes(case, draw)
+        return case
 
 
 _GENERATORS: list[Generator] = []
