@@ -1,6 +1,6 @@
 """Times oar beside its peers, and prints Markdown tables.
 
-    python -m tools.bench --models ../shared/models images sequences footprint fills dispatch
+    python -m tools.bench race quantized images sequences footprint --zoo ZOO --models MODELS
 
 Run it with a Python that has NumPy and the peers, after building the target oar_bench.
 """
@@ -8,20 +8,35 @@ Run it with a Python that has NumPy and the peers, after building the target oar
 import argparse
 import sys
 import tempfile
+from itertools import chain
 from pathlib import Path
 
-from tools.oracle.models_case import ModelCase
+from . import footprint, micro, models, zoo
+from .race import ROOT, Track, bridge_of
 
-from . import footprint, micro, models
-from .race import ROOT, Track
+
+def convert(track: Track) -> None:
+    """Fills the cache, and times nothing."""
+    names = [*zoo.RACE_SET, *zoo.FLOAT_TWINS] if track.zoo else []
+    for name, _ in chain(zoo.zoo_jobs(track, names), models.image_jobs(track)):
+        print(name, flush=True)
+    footprint.start_up_jobs(track)
+
 
 SUITES = {
+    "convert": convert,
+    "race": zoo.race_set,
+    "quantized": zoo.quantized,
     "images": models.images,
     "sequences": models.sequences,
     "footprint": footprint.footprint,
-    "fills": lambda track, _: micro.fills(track),
-    "dispatch": lambda track, _: micro.dispatch(track),
+    "fills": micro.fills,
+    "dispatch": micro.dispatch,
 }
+
+
+def absolute(text: str) -> Path:
+    return Path(text).resolve()
 
 
 def main() -> None:
@@ -32,39 +47,47 @@ def main() -> None:
     parser.add_argument(
         "--models", type=Path, action="append", default=[], help="a folder of model folders"
     )
+    parser.add_argument("--zoo", type=absolute, help="the folder that the zoo is unpacked in")
     parser.add_argument("--only", action="append", help="models whose name contains this")
-    parser.add_argument("--build", type=Path, default=ROOT / "build")
+    parser.add_argument("--build", type=absolute, default=ROOT / "build")
+    parser.add_argument("--against", type=absolute, help="another build of oar, to time as well")
     parser.add_argument("--torch", help="a Python that has PyTorch, if this one does not")
     parser.add_argument("--paddle3", help="a Python that has Paddle 3 and paddle2onnx, for JSON")
     parser.add_argument("--cache", type=Path, help="where to keep converted models between runs")
+    parser.add_argument("--threads", type=int, action="append", help="by default 1, and then 2")
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--seconds", type=float, default=0.1, help="for each engine in a round")
     parser.add_argument("--verbose", action="store_true", help="say why a peer cannot load a model")
     args = parser.parse_args()
+    if not args.zoo and {"race", "quantized"} & set(args.suites):
+        parser.error("race and quantized need --zoo")
+    for build in filter(None, (args.build, args.against)):
+        if args.suites != ["convert"] and not Path(bridge_of(build)).exists():
+            sys.exit(
+                f"{bridge_of(build)} is missing: run `cmake --build {build} --target oar_bench`"
+            )
 
-    folders = sorted(
-        case.parent.resolve() for folder in args.models for case in folder.glob("*/case.json")
-    )
-    wanted = [
-        folder
-        for folder in folders
-        if not args.only or any(word in folder.name for word in args.only)
-    ]
-    cases = {folder.name: ModelCase.read(folder) for folder in wanted}
+    cases = sorted(case.resolve() for folder in args.models for case in folder.glob("*/case.json"))
     pythons = {"": sys.executable, "PyTorch": args.torch, "Paddle 3": args.paddle3}
     with tempfile.TemporaryDirectory() as temporary:
         folder = (args.cache or Path(temporary)).resolve()
         folder.mkdir(parents=True, exist_ok=True)
         track = Track(
-            args.build.resolve(), folder, pythons, args.rounds, args.seconds, args.verbose
+            build=args.build,
+            other_build=args.against,
+            folder=folder,
+            models={case.parent.name: case.parent for case in cases},
+            zoo=args.zoo,
+            only=args.only or [],
+            pythons=pythons,
+            threads=args.threads or [1, 2],
+            rounds=args.rounds,
+            seconds=args.seconds,
+            verbose=args.verbose,
         )
-        if not Path(track.bridge).exists():
-            sys.exit(
-                f"{track.bridge} is missing: run `cmake --build {args.build} --target oar_bench`"
-            )
         try:
             for suite in args.suites:
-                SUITES[suite](track, cases)
+                SUITES[suite](track)
         finally:
             track.close()
 

@@ -1,5 +1,6 @@
 // A C interface to oar, so that the benchmark calls it from Python as it does each peer; and the
-// raw store loops that show what the hardware can fill.
+// raw loops that show what the hardware can fill and multiply.
+#include <array>
 #include <cstring>
 #include <thread>
 #include <vector>
@@ -56,6 +57,34 @@ void RawFill(RawLoop /*loop*/, float* to, size_t count, float value) {
 }
 #endif
 
+// Enough independent sums to hide an instruction's latency. Returns the operations that it did.
+template <int kLanes>
+[[gnu::always_inline]] inline double MultiplyAdd(int64_t steps) {
+  struct Sum {
+    [[gnu::vector_size(kLanes * sizeof(float))]] float lanes;
+  };
+  std::array<Sum, 12> sums{};
+  const volatile float half = 0.5F;
+  for (Sum& sum : sums) sum.lanes += half;
+  const float factor = half;
+  for (int64_t step = 0; step < steps; ++step) {
+#pragma GCC unroll 12
+    for (Sum& sum : sums) sum.lanes = sum.lanes * factor + factor;
+  }
+  [[maybe_unused]] volatile float used = 0;
+  for (const Sum& sum : sums) {
+    for (int lane = 0; lane < kLanes; ++lane) used = sum.lanes[lane];
+  }
+  return 2.0 * kLanes * sums.size() * static_cast<double>(steps);
+}
+
+#ifdef __x86_64__
+[[gnu::target("avx512f")]] double MultiplyAddAvx512(int64_t steps) {
+  return MultiplyAdd<16>(steps);
+}
+[[gnu::target("avx2,fma")]] double MultiplyAddAvx2(int64_t steps) { return MultiplyAdd<8>(steps); }
+#endif
+
 }  // namespace
 
 // Those that return text return null, or the message of an error.
@@ -94,6 +123,15 @@ OAR_API const void* bench_result(Runner* runner, int64_t* count, char* dtype, si
   *count = result.numel();
   ToString(result.dtype()).copy(dtype, dtype_room);
   return result.raw();
+}
+
+// On the CPU's widest vectors. Returns the floating-point operations that it did.
+OAR_API double bench_multiply_add(int steps) {
+#ifdef __x86_64__
+  if (__builtin_cpu_supports("avx512f")) return MultiplyAddAvx512(steps);
+  if (__builtin_cpu_supports("fma")) return MultiplyAddAvx2(steps);
+#endif
+  return MultiplyAdd<4>(steps);
 }
 
 // `count` is a multiple of 8 times `threads`.

@@ -1,4 +1,4 @@
-"""Draws docs/images/speed.svg from the table of image models in docs/performance.md."""
+"""Draws docs/images/speed.svg from the race set and the image models in docs/performance.md."""
 
 import matplotlib.pyplot as plt
 
@@ -7,11 +7,14 @@ from .race import ROOT
 
 def ratios() -> dict[str, list[float]]:
     """For each model, how many times as fast as the fastest peer oar is on 1 and 2 threads."""
-    table = (ROOT / "docs/performance.md").read_text().split("| Model, ms")[1].split("\n\n")[0]
+    page = (ROOT / "docs/performance.md").read_text()
     found: dict[str, list[float]] = {}
-    for row in table.splitlines()[2:]:
-        cells = [cell.strip(" `×") for cell in row.strip("|").split("|")]
-        found.setdefault(cells[0], []).append(float(cells[-1]))
+    for table in page.split("\n\n"):
+        rows = [[cell.strip(" `×") for cell in row.split("|")[1:-1]] for row in table.splitlines()]
+        if rows and rows[0][:1] in (["Race set, ms"], ["Model, ms"]):
+            column = rows[0].index("Against the fastest")
+            for cells in (cells for cells in rows[2:] if cells[column]):
+                found.setdefault(cells[0], []).append(float(cells[column]))
     return dict(sorted(found.items(), key=lambda item: item[1][0]))
 
 

@@ -5,8 +5,10 @@ ways to configure an engine. A loader returns a Prepared, or raises if the engin
 """
 
 import ctypes
+import importlib
 import json
 import mmap
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,6 +20,9 @@ from numpy.typing import NDArray
 Array = NDArray[Any]
 Job = dict[str, Any]
 
+# OpenVINO reports its use if it can import this.
+sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
+
 
 @dataclass
 class Prepared:
@@ -27,6 +32,20 @@ class Prepared:
 
 def feeds_of(job: Job) -> dict[str, Array]:
     return {name: np.load(file) for name, file in job.get("feeds", {}).items()}
+
+
+def file_of(job: Job, suffix: str) -> str:
+    """A copy of the model that convert.py has made."""
+    return f"{job['folder']}/model.{suffix}"
+
+
+def ports_of(job: Job) -> dict[str, list[str]]:
+    """The names of the converted copies' inputs and outputs, in their order."""
+    return dict(json.loads(Path(job["folder"], "ports.json").read_text()))
+
+
+def narrowed(array: Array) -> Array:
+    return array.astype(np.int32) if array.dtype == np.int64 else array
 
 
 class OarSession:
@@ -81,14 +100,18 @@ def load_openvino(job: Job) -> Prepared:
 
     feeds = feeds_of(job)
     core = openvino.Core()
-    model = core.read_model(job["onnx" if job["setting"] == "from ONNX" else "openvino_file"])
-    model.reshape({name: list(array.shape) for name, array in feeds.items()})
     options = {
         "PERFORMANCE_HINT": "LATENCY",
         "INFERENCE_PRECISION_HINT": "f32",
         "INFERENCE_NUM_THREADS": job["threads"],
         "ENABLE_HYPER_THREADING": True,
     }
+    model = job["openvino_file"] if job["setting"] == "from Paddle" else file_of(job, "onnx")
+    if job["setting"] == "from Paddle":
+        model = core.read_model(model)
+        model.reshape({name: list(array.shape) for name, array in feeds.items()})
+    elif job["setting"] == "from its cache":
+        options["CACHE_DIR"] = file_of(job, "openvino_cache")
     request = core.compile_model(model, "CPU", options).create_infer_request()
     for name, array in feeds.items():
         request.set_tensor(name, openvino.Tensor(array))
@@ -98,19 +121,13 @@ def load_openvino(job: Job) -> Prepared:
 
 
 def onnx_of(job: Job, feeds: dict[str, Array]) -> Any:
+    """The graph of a fill, or of a chain of additions."""
     import onnx
     from onnx import helper
 
     def floats(name: str, shape: list[int]) -> Any:
         return helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, shape)
 
-    if job["kind"] == "model":
-        model = onnx.load(job["onnx"])
-        for port in model.graph.input:
-            dims = port.type.tensor_type.shape.dim
-            for dim, size in zip(dims, feeds[port.name].shape, strict=True):
-                dim.dim_value = size
-        return model
     if job["kind"] == "fill":
         feeds["shape"] = np.array([job["count"]])
         value = helper.make_tensor("value", onnx.TensorProto.FLOAT, [1], [job["value"]])
@@ -131,9 +148,15 @@ def load_onnxruntime(job: Job) -> Prepared:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = job["threads"]
     options.log_severity_level = 4
-    if not job.get("optimize", True):
+    options.optimized_model_filepath = job.get("save", "")
+    is_cached = job["setting"] == "from its cache"
+    if is_cached or not job.get("optimize", True):
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-    session = onnxruntime.InferenceSession(onnx_of(job, feeds).SerializeToString(), options)
+    if job["kind"] == "model":
+        model = file_of(job, "ort" if is_cached else "onnx")
+    else:
+        model = onnx_of(job, feeds).SerializeToString()
+    session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
     # Bound once, so that a run converts and copies nothing for Python.
     binding = session.io_binding()
     for port in session.get_inputs():
@@ -144,6 +167,86 @@ def load_onnxruntime(job: Job) -> Prepared:
         lambda: (session.run_with_iobinding(binding), feeds),
         lambda: binding.copy_outputs_to_cpu()[0],
     )
+
+
+def load_mnn(job: Job) -> Prepared:
+    return (load_mnn_module if job["setting"] == "module" else load_mnn_session)(job)
+
+
+def load_mnn_session(job: Job) -> Prepared:
+    import MNN
+
+    interpreter = MNN.Interpreter(file_of(job, "mnn"))
+    session = interpreter.createSession({"backend": "CPU", "numThread": job["threads"]})
+    nchw = MNN.Tensor_DimensionType_Caffe
+    feeds = {name: narrowed(array) for name, array in feeds_of(job).items()}
+    inputs = []
+    for name, array in feeds.items():
+        port = interpreter.getSessionInput(session, name)
+        inputs.append((port, MNN.Tensor(array.shape, port.getDataType(), array, nchw)))
+
+    def run() -> object:
+        for port, host in inputs:  # A run reuses the memory of its inputs.
+            port.copyFrom(host)
+        return interpreter.runSession(session), feeds
+
+    def result() -> Array:
+        port = interpreter.getSessionOutput(session, ports_of(job)["output"][0])
+        host = MNN.Tensor(port.getShape(), port.getDataType(), nchw)
+        port.copyToHostTensor(host)
+        return np.array(host.getNumpyData())
+
+    return Prepared(run, result)
+
+
+def load_mnn_module(job: Job) -> Prepared:
+    from MNN import expr, nn
+
+    feeds = {name: narrowed(array) for name, array in feeds_of(job).items()}
+    runtime = nn.create_runtime_manager(({"backend": 0, "numThread": job["threads"]},))
+    ports = list(feeds), ports_of(job)["output"]
+    module = nn.load_module_from_file(
+        file_of(job, "mnn"), *ports, runtime_manager=runtime, shape_mutable=False, rearrange=True
+    )
+    inputs = [
+        expr.const(
+            array, array.shape, expr.NCHW, expr.int if array.dtype.kind == "i" else expr.float
+        )
+        for array in feeds.values()
+    ]
+    outputs: list[Any] = []
+
+    def run() -> object:
+        outputs.clear()
+        outputs.extend(module.forward(inputs))
+        return runtime, feeds  # They must outlive the module.
+
+    return Prepared(run, lambda: np.array(expr.convert(outputs[0], expr.NCHW).read()))
+
+
+def load_ncnn(job: Job) -> Prepared:
+    import ncnn
+
+    net = ncnn.Net()
+    net.opt.num_threads = job["threads"]
+    for option in ("fp16_packed", "fp16_storage", "fp16_arithmetic", "bf16_packed", "bf16_storage"):
+        setattr(net.opt, f"use_{option}", False)
+    if net.load_param(file_of(job, "ncnn.param")) or net.load_model(file_of(job, "ncnn.bin")):
+        raise RuntimeError("ncnn refuses the converted model")
+    feeds = feeds_of(job)
+    arrays = [narrowed(feeds[name]) for name in ports_of(job)["input"]]
+    inputs = [ncnn.Mat(array[0] if len(array) == 1 else array) for array in arrays]
+    outputs: list[Any] = []
+
+    def run() -> object:
+        outputs.clear()
+        with net.create_extractor() as extractor:
+            for index, mat in enumerate(inputs):
+                extractor.input(f"in{index}", mat)
+            outputs.extend(extractor.extract(name)[1] for name in sorted(net.output_names()))
+        return arrays  # The inputs borrow them.
+
+    return Prepared(run, lambda: np.array(outputs[0]))
 
 
 def load_paddle(job: Job) -> Prepared:
@@ -204,8 +307,19 @@ LOADERS: dict[str, Callable[[Job], Prepared]] = {
     "oar": load_oar,
     "OpenVINO": load_openvino,
     "ONNX Runtime": load_onnxruntime,
+    "MNN": load_mnn,
+    "ncnn": load_ncnn,
     "Paddle": load_paddle,
     "PyTorch": load_torch,
     "NumPy": load_numpy,
     "raw loop": load_raw,
 }
+MODULES = {"OpenVINO": "openvino", "ONNX Runtime": "onnxruntime", "MNN": "MNN", "ncnn": "ncnn"}
+
+
+def load_library(job: Job) -> object:
+    """What the job's loader would import."""
+    engine = job["engine"]
+    return (
+        ctypes.CDLL(job["bridge"]) if engine == "oar" else importlib.import_module(MODULES[engine])
+    )

@@ -75,7 +75,7 @@ def fills(track: Track) -> None:
             entrants = [Entrant(engine) for engine in ("oar", *FILL_PEERS)]
             if label == "256 MiB":
                 entrants += [Entrant("raw loop", loop) for loop in RAW_LOOPS[value != 0 :]]
-            for threads in (1, 2):
+            for threads in track.threads:
                 times = track.race(job | {"threads": threads}, entrants)
                 cells = [best(times, engine) for engine in ("oar", *FILL_PEERS, "raw loop")]
                 rates = [
@@ -97,7 +97,7 @@ def dispatch(track: Track) -> None:
     chain = [binary("elementwise_add", f"v{i + 1}", f"v{i}", "v0") for i in range(count)]
     program = write(track.folder / "chain.pbtxt", [FOUR_FLOATS, *chain])
     print_head("1,000 additions of 4 floats, ns each", "oar", "ONNX Runtime", "Ratio")
-    for threads in (1, 2):
+    for threads in track.threads:
         times = track.race(
             job | {"program": program, "threads": threads},
             [Entrant("oar"), Entrant("ONNX Runtime")],

@@ -1,25 +1,17 @@
 """Whole models at a fixed shape, where the peers are at their best."""
 
-import subprocess
-from collections.abc import Iterator, Sequence
-from pathlib import Path
+from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
 from tools.oracle.models_case import ModelCase
 
-from .engines import Array, Job
-from .race import Entrant, Track, best, figure, print_head, print_row, ratio
+from .engines import Job, feeds_of
+from .jobs import PEER_ENTRANTS, PEERS, converted, job_of, tiled
+from .race import Entrant, Track, best, milliseconds, print_head, print_row, ratio
 
-PEERS = ["OpenVINO", "ONNX Runtime", "Paddle"]
-ENTRANTS = [
-    Entrant("oar"),
-    Entrant("OpenVINO", "from Paddle"),
-    Entrant("OpenVINO", "from ONNX"),
-    Entrant("ONNX Runtime"),
-    Entrant("Paddle", "plain"),
-    Entrant("Paddle", "oneDNN"),
-]
+PADDLE_ENTRANTS = [Entrant("Paddle", "plain"), Entrant("Paddle", "oneDNN")]
 # The sizes that these are deployed at. Other models keep the feeds of their case.
 SHAPES = {
     "ppocr_v2_cls": (1, 3, 48, 192),
@@ -32,78 +24,40 @@ SHAPES = {
 }
 
 
-def tiled(image: Array, shape: Sequence[int]) -> Array:
-    repeats = [-(-want // have) for want, have in zip(shape, image.shape, strict=True)]
-    return np.ascontiguousarray(np.tile(image, repeats)[tuple(slice(size) for size in shape)])
+def cases_of(track: Track) -> Iterator[tuple[str, ModelCase]]:
+    for name in filter(track.wants, track.models):
+        yield name, ModelCase.read(track.models[name])
 
 
-def job_of(track: Track, name: str, case: ModelCase) -> Job:
-    folder = track.folder / name
-    folder.mkdir(exist_ok=True)
-    feeds = {}
-    for index, (feed, array) in enumerate(case.feeds.items()):
-        feeds[feed] = str(folder / f"{index}.npy")
-        np.save(feeds[feed], tiled(array, SHAPES[name]) if name in SHAPES else array)
-    # OpenVINO finds combined weights only under the names of Paddle 2.
-    openvino_file = case.program.parent
-    if case.params:
-        openvino_file = folder / "model.pdmodel"
-        for link, target in (
-            (openvino_file, case.program),
-            (folder / "model.pdiparams", case.params),
-        ):
-            link.unlink(missing_ok=True)
-            link.symlink_to(target)
-    return {
-        "kind": "model",
-        "program": str(case.program),
-        "params": case.params and str(case.params),
-        "feeds": feeds,
-        "lod": case.lod,
-        "openvino_file": str(openvino_file),
-        "onnx": str(folder / "model.onnx"),
-    }
+def image_job(track: Track, name: str) -> Job:
+    case = ModelCase.read(track.models[name])
+    if name in SHAPES:
+        case = replace(case, feeds={"x": tiled(case.feeds["x"], SHAPES[name])})
+    return job_of(track, name, case)
 
 
-def convert_to_onnx(track: Track, job: Job) -> None:
-    """Leaves no file if paddle2onnx cannot convert the model. The attempt is made once."""
-    tried = Path(job["onnx"]).with_suffix(".tried")
-    if tried.exists():
-        return
-    program = job["program"]
-    python = track.python("Paddle", job["program"])
-    params = job["params"]
-    if not params:  # paddle2onnx takes only combined weights.
-        params = str(tried.with_name("combined"))
-        feeds = [f"{name}={file}" for name, file in job["feeds"].items()]
-        save = [str(track.build / "bin/oar"), "run", program, *feeds, f"--save_params={params}"]
-        subprocess.run(save, capture_output=True, check=True)
-    converter = Path(python).with_name("paddle2onnx")
-    files = ["--model_dir", "/", "--model_filename", program, "--params_filename", params]
-    if converter.exists():
-        output = ["--opset_version", "16", "--save_file", job["onnx"]]
-        subprocess.run([converter, *files, *output], capture_output=True, check=False)
-        tried.touch()
+def image_jobs(track: Track) -> Iterator[tuple[str, Job]]:
+    for name, case in cases_of(track):
+        if any(feed.ndim == 4 for feed in case.feeds.values()):
+            yield name, converted(track, image_job(track, name))
 
 
-def milliseconds(outcome: float | str) -> str:
-    return figure(outcome * 1e3) if isinstance(outcome, float) else outcome
-
-
-def images(track: Track, cases: dict[str, ModelCase]) -> None:
-    print_head("Model, ms", "Input", "Threads", "oar", *PEERS, "Against the fastest")
-    for name, case in cases.items():
-        image = max(case.feeds.values(), key=np.ndim)
-        if image.ndim != 4:
-            continue
-        job = job_of(track, name, case)
-        convert_to_onnx(track, job)
-        for threads in (1, 2):
-            times = track.race(job | {"threads": threads}, ENTRANTS)
-            cells = [milliseconds(best(times, engine)) for engine in ("oar", *PEERS)]
-            shape = "×".join(map(str, SHAPES.get(name, image.shape)))
+def images(track: Track) -> None:
+    peers = [*PEERS, "Paddle"]
+    columns = "oar", *peers, "Against the fastest", *track.other_build_head()
+    print_head("Model, ms", "Input", "Threads", *columns)
+    entrants = [*track.builds(), *PEER_ENTRANTS, *PADDLE_ENTRANTS]
+    for name, job in image_jobs(track):
+        image = max(feeds_of(job).values(), key=np.ndim)
+        for threads in track.threads:
+            times = track.race(job | {"threads": threads}, entrants)
             print_row(
-                f"`{name}`", shape, threads, *cells, ratio(best(times, *PEERS), best(times, "oar"))
+                f"`{name}`",
+                "×".join(map(str, image.shape)),
+                threads,
+                *(milliseconds(best(times, engine)) for engine in ("oar", *peers)),
+                ratio(best(times, *peers), best(times, "oar")),
+                *track.other_build_cells(times),
             )
 
 
@@ -116,19 +70,14 @@ def batches(case: ModelCase) -> Iterator[tuple[str, ModelCase]]:
         yield label, ModelCase(case.program, case.params, {"words": words}, {"words": [offsets]})
 
 
-def sequences(track: Track, cases: dict[str, ModelCase]) -> None:
-    print_head("LoD model, ms", "Sentences", "Threads", "oar", "Paddle", "Ratio")
-    entrants = [entrant for entrant in ENTRANTS if entrant.engine in ("oar", "Paddle")]
-    for name in (name for name, case in cases.items() if "words" in case.lod):
-        for label, batch in batches(cases[name]):
-            for threads in (1, 2):
-                times = track.race(job_of(track, name, batch) | {"threads": threads}, entrants)
+def sequences(track: Track) -> None:
+    columns = "oar", "Paddle", "Ratio", *track.other_build_head()
+    print_head("LoD model, ms", "Sentences", "Threads", *columns)
+    for name, case in cases_of(track):
+        for label, batch in batches(case) if "words" in case.lod else []:
+            job = job_of(track, name, batch)
+            for threads in track.threads:
+                times = track.race(job | {"threads": threads}, track.builds() + PADDLE_ENTRANTS)
                 ours, theirs = best(times, "oar"), best(times, "Paddle")
-                print_row(
-                    f"`{name}`",
-                    label,
-                    threads,
-                    milliseconds(ours),
-                    milliseconds(theirs),
-                    ratio(theirs, ours),
-                )
+                cells = milliseconds(ours), milliseconds(theirs), ratio(theirs, ours)
+                print_row(f"`{name}`", label, threads, *cells, *track.other_build_cells(times))
