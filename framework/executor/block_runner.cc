@@ -20,6 +20,16 @@ void CheckInputsAreSet(const Node& node, Workspace& workspace) {
   }
 }
 
+// Those may differ from run to run, except the ones that the plan itself rests on.
+bool ReadsHostValues(Node& node) {
+  bool found = false;
+  node.ForEachRead([&found](const Var* var, Access access) {
+    const bool is_read = access == Access::kElements || access == Access::kOnHost;
+    found = found || (is_read && var->place == PlaceKind::kCpu && !var->is_constant);
+  });
+  return found;
+}
+
 // A fault here is the op's, so that no kernel is ever handed an output that is not described.
 void CheckOutput(const RunValue& value, bool sized_by_kernel) {
   OAR_ENFORCE(value.dtype != DataType::kUndefined, "InferShape did not describe '", value.name,
@@ -32,15 +42,43 @@ void CheckOutput(const RunValue& value, bool sized_by_kernel) {
 
 }  // namespace
 
-void BlockRunner::Step::Infer() {
-  CheckInputsAreSet(*node, *workspace);
-  CallInferShape(*node, op.get(), workspace->table());
+void BlockRunner::Step::Bind() {
+  BindSlots(*node, op.get(), workspace->table());
+  for (const auto& slot : node->inputs) {
+    for (const Var* var : slot) inputs.push_back(&(*workspace)[var]);
+  }
   for (size_t slot = 0; slot < node->outputs.size(); ++slot) {
     for (const Var* var : node->outputs[slot]) {
       if (var->is_array) continue;
-      ++(*workspace)[var].version;
-      CheckOutput((*workspace)[var], node->schema().outputs[slot].sized_by_kernel);
+      outputs.push_back({&(*workspace)[var], node->schema().outputs[slot].sized_by_kernel});
     }
+  }
+}
+
+// Infers again, unless nothing that decides the shapes has changed. An early step also computes.
+void BlockRunner::Step::Update() {
+  uint64_t versions = 1;
+  bool is_current = !sized_by_data;
+  for (const RunValue* input : inputs) {
+    versions += input->version;
+    is_current = is_current && input->is_set;
+  }
+  if (is_current && versions == inferred_for) return;
+  inferred_for = 0;
+  Infer();
+  if (timing == Timing::kEarly) Compute();
+  inferred_for = versions;
+}
+
+void BlockRunner::Step::Infer() {
+  CheckInputsAreSet(*node, *workspace);
+  CallInferShape(*node, op.get(), workspace->table());
+  for (auto& [value, sized_by_kernel, seen] : outputs) {
+    const Shape now{value->dtype, value->dims, value->lod, !In(value).lod().empty()};
+    // Offsets are not compared, nor an early output's elements, which decide shapes too.
+    if (now != seen || now.has_lod || sized_by_kernel || timing == Timing::kEarly) ++value->version;
+    seen = now;
+    CheckOutput(*value, sized_by_kernel);
   }
   if (view != nullptr) {
     OAR_ENFORCE(In(&(*workspace)[view]).bytes() == In(&(*workspace)[viewed]).bytes(), "'",
@@ -72,55 +110,49 @@ void BlockRunner::Step::ChooseKernel() {
 }
 
 bool BlockRunner::Step::HasWork() const {
-  bool writes = false;
-  bool has_elements = false;
-  node->ForEachWrite([&](const Var* var) {
-    writes = true;
-    has_elements = has_elements || (*workspace)[var].numel != 0;
-  });
-  return has_elements || !writes || !is_pure;
+  const auto has_elements = [](const Output& output) { return output.value->numel != 0; };
+  return !is_pure || outputs.empty() || std::any_of(outputs.begin(), outputs.end(), has_elements);
 }
 
-// All that an early or a late step does.
-void BlockRunner::Step::InferAndCompute() {
-  if (body) body->carried_.Start();
-  Infer();
+void* BlockRunner::Step::MemoryFor(const RunValue& value) const {
+  for (const Overwrite& overwrite : overwrites) {
+    const RunValue& source = (*workspace)[overwrite.source];
+    if (&(*workspace)[overwrite.var] == &value &&
+        source.data == (*workspace)[overwrite.state].data && source.numel == value.numel &&
+        SizeOf(source.dtype) == SizeOf(value.dtype)) {
+      return source.data;
+    }
+  }
+  return value.buffer->Reserve(std::max<int64_t>(value.numel, 0) * SizeOf(value.dtype));
+}
+
+// For a step whose outputs are not in the arena.
+void BlockRunner::Step::Compute() {
   if (view != nullptr) {
     (*workspace)[view].data = (*workspace)[viewed].data;
     return;
   }
-  for (const auto& slot : node->outputs) {
-    for (const Var* var : slot) {
-      RunValue& value = (*workspace)[var];
-      if (value.buffer == nullptr) continue;
-      value.data = value.buffer->Reserve(std::max<int64_t>(value.numel, 0) * SizeOf(value.dtype));
-    }
-  }
+  for (const Output& output : outputs) output.value->data = MemoryFor(*output.value);
   if (!HasWork()) return;
   kernel->functions.compute(kernel_state.get(), op.get(), workspace->device(node->place));
-  for (const auto& slot : node->outputs) {
-    for (const Var* var : slot) {
-      if (var->is_array) continue;
-      if (!is_pure) CheckOutput((*workspace)[var], false);
-      workspace->AddWritten(In(&(*workspace)[var]).bytes());
-    }
+  for (const Output& output : outputs) {
+    if (!is_pure) CheckOutput(*output.value, false);
+    workspace->AddWritten(In(output.value).bytes());
   }
 }
 
 KernelCall BlockRunner::Step::AsCall(int index) {
   Device* device = &workspace->device(node->place);
-  if (timing == Timing::kLate) {
-    const auto run = [](void* step, const void*, Device&) {
-      static_cast<Step*>(step)->InferAndCompute();
+  if (timing != Timing::kPlanned) {
+    const auto run = [](void* self, const void*, Device&) {
+      Step& step = *static_cast<Step*>(self);
+      if (step.body) step.body->carried_.Start(step.overwrites);
+      if (step.timing == Timing::kLate) step.Update();
+      step.Compute();
     };
     return {run, this, nullptr, device, index, false};
   }
-  bool is_steady = is_pure && node->place == PlaceKind::kCuda;
-  node->ForEachRead([&is_steady](const Var* var, Access access) {
-    // The host's values may differ from run to run, except those that the plan itself rests on.
-    const bool is_read = access == Access::kElements || access == Access::kOnHost;
-    if (is_read && var->place == PlaceKind::kCpu && !var->is_constant) is_steady = false;
-  });
+  const bool is_steady = is_pure && node->place == PlaceKind::kCuda && !ReadsHostValues(*node);
   if (view == nullptr) {
     return {kernel->functions.compute, kernel_state.get(), op.get(), device, index, is_steady};
   }
@@ -134,7 +166,7 @@ BlockRunner::BlockRunner(const CompiledModel& model, const Node* owner, Workspac
     : block_(owner != nullptr ? *owner->body : model.graph.main),
       schedule_(model.schedules.at(&block_)),
       workspace_(workspace),
-      carried_(owner, workspace),
+      carried_(owner, schedule_, workspace),
       sizes_(schedule_.planned.size()),
       layout_(schedule_.lifetimes),
       arenas_{workspace.NewBuffer(PlaceKind::kCpu), workspace.NewBuffer(model.graph.place.kind)} {
@@ -146,7 +178,7 @@ BlockRunner::BlockRunner(const CompiledModel& model, const Node* owner, Workspac
     Step& step = steps_.emplace_back(
         Step{scheduled, &workspace, node.op, node.IsPure(), key, node.kernel,
              key != nullptr ? key->dtype : DataType::kUndefined, node.kernel_state});
-    BindSlots(node, step.op.get(), workspace.table());
+    step.Bind();
     if (node.body) step.body = std::make_unique<BlockRunner>(model, &node, workspace);
     for (const AttrSchema& attr : node.schema().attrs) {
       if (attr.kind == AttrKind::kBlock)
@@ -189,9 +221,14 @@ void BlockRunner::Run() {
       }
     }
   } catch (const Error& error) {
-    throw InContext(error, *steps_[current->step].node, workspace_.table());
+    Blame(steps_[current->step], error);
   }
   carried_.Advance();
+}
+
+void BlockRunner::Blame(Step& step, const Error& error) {
+  step.inferred_for = 0;  // Finding the op at fault may describe the outputs anew.
+  throw InContext(error, *step.node, workspace_.table());
 }
 
 void BlockRunner::Plan() {
@@ -200,14 +237,13 @@ void BlockRunner::Plan() {
   for (int i = 0; i < std::ssize(steps_); ++i) {
     Step& step = steps_[i];
     try {
-      if (step.timing == Timing::kEarly) step.InferAndCompute();
-      if (step.timing == Timing::kPlanned) step.Infer();
+      if (step.timing != Timing::kLate) step.Update();
     } catch (const Error& error) {
-      throw InContext(error, *step.node, workspace_.table());
+      Blame(step, error);
     }
-    if (step.timing == Timing::kLate || (step.timing == Timing::kPlanned && step.HasWork())) {
-      calls_.push_back(step.AsCall(i));
-    }
+    if (step.timing == Timing::kEarly || (step.timing == Timing::kPlanned && !step.HasWork()))
+      continue;
+    calls_.push_back(step.AsCall(i));
   }
   LayOutArena();
 }
@@ -238,7 +274,7 @@ void BlockRunner::LayOutArena() {
     layout_.Reset();
     const Error blamed(error.code(),
                        StrCat(error.what(), "; the largest tensor is ", ValueText(value(largest))));
-    throw InContext(blamed, *steps_[schedule_.lifetimes[largest].first].node, workspace_.table());
+    Blame(steps_[schedule_.lifetimes[largest].first], blamed);
   }
   const Buffer& host = arenas_[static_cast<int>(PlaceKind::kCpu)];
   ForbidAccess(host.data(), host.capacity());

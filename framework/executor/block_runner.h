@@ -26,6 +26,22 @@ class BlockRunner {
   void DescribePlan(int depth, std::string& text) const;
 
  private:
+  struct Shape {
+    DataType dtype = DataType::kUndefined;
+    Dims dims;
+    const LoD* lod = nullptr;
+    bool has_lod = false;
+
+    bool operator==(const Shape&) const = default;
+  };
+
+  // A tensor that a step writes.
+  struct Output {
+    RunValue* value;
+    bool sized_by_kernel;
+    Shape seen = {};  // By its readers.
+  };
+
   // A node with its own copies of the op and the kernel, bound to the session's values.
   struct Step : Schedule::Step {
     Workspace* workspace;
@@ -36,14 +52,21 @@ class BlockRunner {
     DataType kernel_dtype;
     TypeErased kernel_state;
     std::unique_ptr<BlockRunner> body;
+    std::vector<const RunValue*> inputs;
+    std::vector<Output> outputs;
+    uint64_t inferred_for = 0;  // The sum of the inputs' versions, plus one.
 
+    void Bind();
+    void Update();
     void Infer();
     void ChooseKernel();
     bool HasWork() const;
-    void InferAndCompute();
+    void* MemoryFor(const RunValue& value) const;
+    void Compute();
     KernelCall AsCall(int index);
   };
 
+  [[noreturn]] void Blame(Step& step, const Error& error);
   void Plan();
   void LayOutArena();
   void RunWatched(const KernelCall& call);

@@ -1,8 +1,17 @@
 #include "framework/executor/carried_variables.h"
 
 namespace oar {
+namespace {
 
-CarriedVariables::CarriedVariables(const Node* owner, Workspace& workspace)
+void Unset(RunValue& state) {
+  state.version += std::exchange(state.is_set, false) ? 1 : 0;
+  state.data = nullptr;
+}
+
+}  // namespace
+
+CarriedVariables::CarriedVariables(const Node* owner, const Schedule& schedule,
+                                   Workspace& workspace)
     : workspace_(workspace) {
   for (size_t i = 0; owner != nullptr && i < owner->carries.size(); ++i) {
     const Carry& carry = owner->carries[i];
@@ -10,39 +19,65 @@ CarriedVariables::CarriedVariables(const Node* owner, Workspace& workspace)
                         workspace.NewBuffer(carry.state->place),
                         workspace.NewBuffer(carry.state->place)});
   }
+  for (const auto& [var, carry] : schedule.carried) workspace[var].buffer = &entries_[carry].idle;
+  for (const int carry : schedule.left_in_place) entries_[carry].left_in_place = true;
 }
 
-void CarriedVariables::Start() { Take(&Entry::initial); }
+void CarriedVariables::Entry::Swap() {
+  in_use = std::move(idle);  // Which swaps them.
+  swapped = !swapped;
+}
 
-void CarriedVariables::Advance() { Take(&Entry::result); }
-
-void CarriedVariables::Take(const Var* Entry::*source) {
+void CarriedVariables::Start(std::span<const Overwrite> overwrites) {
   for (Entry& entry : entries_) {
-    const Var* var = entry.*source;
-    const internal::Value& from = var != nullptr ? workspace_[var] : internal::Value::absent;
-    const RunValue& state = workspace_[entry.state];
-    const bool has_lod = from.lod != nullptr && !from.lod->empty();
-    entry.reshaped = !from.is_set || !state.is_set || state.lod == nullptr || has_lod ||
-                     !state.own_lod.empty() || from.dtype != state.dtype ||
-                     !(from.dims == state.dims);
-    entry.next.is_set = from.is_set;
-    if (!from.is_set) continue;
-    if (entry.reshaped) {
-      Workspace::SetShape(entry.next, from.dtype, from.dims, has_lod ? *from.lod : In().lod());
+    if (entry.swapped) entry.Swap();
+    RunValue& state = workspace_[entry.state];
+    if (entry.initial == nullptr || !workspace_[entry.initial].is_set) {
+      Unset(state);
+      continue;
     }
-    const size_t bytes = from.numel * SizeOf(from.dtype);
-    workspace_.CopyBytes(entry.idle.Reserve(bytes), entry.state->place, from.data, var->place,
-                         bytes);
+    const In initial(&workspace_[entry.initial]);
+    Workspace::SetShape(state, initial.dtype(), initial.dims(), initial.lod());
+    const auto lends = [&](const Overwrite& overwrite) {
+      return overwrite.var == entry.state && initial.raw() == workspace_[overwrite.state].data;
+    };
+    if (std::any_of(overwrites.begin(), overwrites.end(), lends)) {
+      state.data = workspace_[entry.initial].data;
+      continue;
+    }
+    state.data = entry.in_use.Reserve(initial.bytes());
+    workspace_.CopyBytes(state.data, entry.state->place, initial.raw(), entry.initial->place,
+                         initial.bytes());
+  }
+}
+
+void CarriedVariables::Advance() {
+  for (Entry& entry : entries_) {
+    const In result(&workspace_[entry.result]);
+    RunValue& state = workspace_[entry.state];
+    entry.next.is_set = result.is_set();
+    if (!result.is_set()) continue;
+    entry.reshaped = !state.is_set || !result.lod().empty() || !state.own_lod.empty() ||
+                     result.dtype() != state.dtype || result.dims() != state.dims;
+    if (entry.reshaped)
+      Workspace::SetShape(entry.next, result.dtype(), result.dims(), result.lod());
+    if (entry.left_in_place) state.data = workspace_[entry.result].data;
+    entry.moves = result.raw() != state.data;
+    if (entry.moves && result.raw() != entry.idle.data()) {
+      workspace_.CopyBytes(entry.idle.Reserve(result.bytes()), entry.state->place, result.raw(),
+                           entry.result->place, result.bytes());
+    }
   }
   for (Entry& entry : entries_) {
     RunValue& state = workspace_[entry.state];
     if (!entry.next.is_set) {
-      state.version += std::exchange(state.is_set, false) ? 1 : 0;
+      Unset(state);
       continue;
     }
     if (entry.reshaped)
       Workspace::SetShape(state, entry.next.dtype, entry.next.dims, entry.next.own_lod);
-    entry.in_use = std::move(entry.idle);  // Which swaps them.
+    if (!entry.moves) continue;
+    entry.Swap();
     state.data = entry.in_use.data();
   }
 }

@@ -13,15 +13,26 @@ namespace oar {
 enum class Timing {
   kEarly,    // Shape arithmetic: computed while planning, since later shapes depend on it.
   kPlanned,  // Its shapes follow from those of the block's inputs. Its outputs are in the arena.
-  kLate,     // Its shapes depend on data, so it is inferred in every run, into buffers that grow.
+  kCarried,  // The same, but it writes into a carried variable, which moves from pass to pass.
+  kLate,     // Its shapes depend on data, so they are settled in every run, in buffers that grow.
+};
+
+// A link of the chain by which a block updates a carried variable in place: `var` takes the memory
+// of `source`, if that is the memory of `state` and is of the right size.
+struct Overwrite {
+  Var* var;
+  Var* source;
+  Var* state;
 };
 
 struct Schedule {
   struct Step {
     Node* node;
     Timing timing;
+    bool sized_by_data;   // By its own inputs' elements, and not only through their shapes.
     Var* view = nullptr;  // If set, the node's one output, which shares the memory of `viewed`.
     Var* viewed = nullptr;
+    std::vector<Overwrite> overwrites = {};
   };
 
   std::vector<Step> steps;
@@ -29,6 +40,9 @@ struct Schedule {
   // The outputs of planned steps, in order, and their lifetimes.
   std::vector<Var*> planned;
   std::vector<Lifetime> lifetimes;
+  // The outputs that are written straight into a carry of the block's owner, and its position.
+  std::vector<std::pair<Var*, int>> carried;
+  std::vector<int> left_in_place;  // The carries whose states may simply point at their results.
   // The other outputs, and the buffers that they take turns in.
   std::vector<std::pair<Var*, int>> buffered;
   std::vector<PlaceKind> buffers;
