@@ -19,8 +19,10 @@ bool Contains(const Names& names, std::string_view name) {
 
 int64_t IntAttr(const proto::OpDesc& op, std::string_view name) {
   for (const auto& attr : op.attrs()) {
-    if (attr.name() == name && attr.type() == proto::BLOCK) return attr.block_idx();
-    if (attr.name() == name) return attr.type() == proto::LONG ? attr.l() : attr.i();
+    if (attr.name() != name) continue;
+    if (attr.type() == proto::BLOCK) return attr.block_idx();
+    if (attr.blocks_idx_size() > 0) return attr.blocks_idx(0);
+    return attr.type() == proto::LONG ? attr.l() : attr.i();
   }
   return -1;
 }

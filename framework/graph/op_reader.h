@@ -12,7 +12,8 @@ namespace proto {
 class OpDesc;
 }
 
-// An integer or a block's number; -1 if the op has no such attribute.
+// An integer, or the number of a block or of the first of several; -1 if the op has no such
+// attribute.
 int64_t IntAttr(const proto::OpDesc& op, std::string_view name);
 // The attribute that names an op's sub-block. Null if it has none, or if `info` is.
 const AttrSchema* BlockAttr(const OpInfo* info);

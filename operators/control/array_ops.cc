@@ -40,6 +40,12 @@ struct WriteToArrayKernel {
   }
 };
 
+// The LoD is not shared, since the array may change while `out` is in use.
+void DescribeAsElement(const Out& out, const In& element) {
+  out.SetLike(element);
+  if (!element.lod().empty()) out.NewLoD() = element.lod();
+}
+
 struct ReadFromArray {
   In x;
   In index;
@@ -55,15 +61,45 @@ struct ReadFromArray {
   }
   void InferShape() {
     element = x.array().at(index.scalar().as<int64_t>());
-    out.SetLike(element);
-    // Not shared, since the array may change while Out is in use.
-    if (!element.lod().empty()) out.NewLoD() = element.lod();
+    DescribeAsElement(out, element);
   }
 };
 
 struct ReadFromArrayKernel {
   void Compute(const ReadFromArray& op, Device& device) const {
     device.Copy(op.out.raw(), op.element.raw(), op.out.bytes());
+  }
+};
+
+struct ArrayPop {
+  In x;
+  Out out;
+  Out rest;
+  int index = -1;
+
+  void Make(OpProtoMaker& maker) {
+    maker.AddComment("Takes one tensor out of an array.");
+    maker.AddInput(x, "X", "The array.").MayBeArray();
+    maker.AddOutput(out, "Out", "The tensor.");
+    maker.AddOutput(rest, "Rest", "Another array, with the other tensors.").MayBeArray();
+    maker.AddAttr(index, "index", "Which tensor. A negative index counts from the end.");
+  }
+  int64_t position() const { return index < 0 ? index + x.array().size() : index; }
+  void InferShape() const {
+    OAR_ENFORCE(&rest.array() != &x.array(), "Rest must not be X");
+    DescribeAsElement(out, x.array().at(position()));
+  }
+};
+
+struct ArrayPopKernel {
+  void Compute(const ArrayPop& op, Device& device) const {
+    const TensorArray& array = op.x.array();
+    device.Copy(op.out.raw(), array.at(op.position()).raw(), op.out.bytes());
+    op.rest.array().Clear();
+    for (int64_t i = 0; i < array.size(); ++i) {
+      if (i == op.position() || !array.is_set(i)) continue;
+      op.rest.array().Write(i < op.position() ? i : i - 1, array.at(i), device);
+    }
   }
 };
 
@@ -153,6 +189,7 @@ OAR_REGISTER(registry) {
   registry.Op<CreateArray>("create_array").Kernel<CreateArrayKernel>(kAllPlaces);
   registry.Op<WriteToArray>("write_to_array").Kernel<WriteToArrayKernel>(kAllPlaces);
   registry.Op<ReadFromArray>("read_from_array").Kernel<ReadFromArrayKernel>(kAllPlaces);
+  registry.Op<ArrayPop>("array_pop").Kernel<ArrayPopKernel>(kAllPlaces);
   registry.Op<ArrayLength>("lod_array_length").Kernel<ArrayLengthKernel>(kCpu);
   registry.Op<ArrayToTensor>("tensor_array_to_tensor").Kernel<ArrayToTensorKernel>(kAllPlaces);
 

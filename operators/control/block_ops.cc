@@ -64,9 +64,28 @@ struct ConditionalBlockKernel {
   }
 };
 
+struct PyLayer {
+  SubBlock forward;
+
+  void Make(OpProtoMaker& maker) {
+    maker.AddComment("Runs the forward part of a layer that has a gradient of its own.");
+    maker.AddAttr(forward, "blocks", "The forward block, and perhaps then the backward one.");
+    maker.IgnoreInputs({"Input"});
+    maker.IgnoreOutputs({"Out", "Scope"});
+    maker.IgnoreAttrs({"skip_eager_deletion_vars"});
+  }
+  void InferShape() const {}
+  bool RunsOnHost() const { return true; }
+};
+
+struct PyLayerKernel {
+  void Compute(const PyLayer& op, CpuDevice& /*device*/) const { op.forward.Run(); }
+};
+
 }  // namespace
 
 OAR_REGISTER(registry) {
+  registry.Op<PyLayer>("pylayer").Kernel<PyLayerKernel>(kCpu);
   registry.Op<While>("while").Kernel<WhileKernel>(kCpu);
   registry.Op<ConditionalBlock>("conditional_block").Kernel<ConditionalBlockKernel>(kCpu);
   registry.Op<ConditionalBlock>("conditional_block_infer").Kernel<ConditionalBlockKernel>(kCpu);

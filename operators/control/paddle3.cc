@@ -4,23 +4,19 @@
 namespace oar::pir {
 namespace {
 
-// Legacy programs can only slice an array, which serves to pop either end.
+// The array that is left has both the operand's id and the first result's.
 void ArrayPop(Translator& translator, const Op& op) {
   ExpectArity(op, 1, 2);
-  const auto index = NumberAttr(op, "index").as<int64_t>();
-  if (index != 0 && index != -1) return translator.ByPosition(op);
+  Values& values = translator.values();
   Value& array = translator.Operand(op, 0);
-  const auto slice = [&](int64_t start, int64_t end, Value& out) {
-    translator.Append({"slice",
-                       {{"Input", {translator.values().Variable(array)}}},
-                       {{"Out", {translator.values().Variable(out)}}},
-                       {{"axes", {0}}, {"starts", {start}}, {"ends", {end}}}});
-  };
-  slice(index, INT32_MAX, translator.values().Define(op.results[1]));
-  Value& rest = translator.values().NewTemporary(*array.type);
-  slice(index + 1, index == 0 ? INT32_MAX : -1, rest);
+  Value& rest = values.NewTemporary(*array.type);
+  translator.Append({"array_pop",
+                     {{"X", {values.Variable(array)}}},
+                     {{"Out", {values.Variable(values.Define(op.results[1]))}},
+                      {"Rest", {values.Variable(rest)}}},
+                     {{"index", NumberAttr(op, "index")}}});
   translator.Assign(rest, array);
-  translator.values().Bind(op.results[0].id, array);
+  values.Bind(op.results[0].id, array);
 }
 
 // Each branch is a conditional_block that writes the results.
@@ -42,6 +38,19 @@ void If(Translator& translator, const Op& op) {
   }
 }
 
+// Its region is the forward part, whose ops take its place.
+void PyLayer(Translator& translator, const Op& op) {
+  ExpectCount(op.regions.size(), 1, "region");
+  const std::span<const Op> ops = op.regions[0].ops;
+  OAR_ENFORCE(!ops.empty() && ops.back().name == "cf.yield", "its region yields nothing");
+  ExpectCount(ops.back().operands.size(), op.results.size(), "yielded value");
+  translator.Translate(ops.first(ops.size() - 1));
+  for (size_t i = 0; i < op.results.size(); ++i) {
+    Value& yielded = translator.Operand(ops.back(), i);
+    translator.Assign(yielded, translator.values().Define(op.results[i]));
+  }
+}
+
 // The results are the loop's variables: they start as the operands, and are the body's arguments.
 void While(Translator& translator, const Op& op) {
   ExpectCount(op.operands.size(), op.results.size() + 1, "operand");
@@ -60,6 +69,7 @@ void While(Translator& translator, const Op& op) {
 OAR_REGISTER(registry) {
   AddTranslation(registry, "pd_op.array_pop", ArrayPop);
   AddTranslation(registry, "pd_op.if", If);
+  AddTranslation(registry, "pd_op.pylayer", PyLayer);
   AddTranslation(registry, "pd_op.while", While);
 }
 

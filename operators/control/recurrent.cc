@@ -102,33 +102,8 @@ struct RecurrentKernel {
   }
 };
 
-struct RnnMemoryHelper {
-  In x;
-  Out out;
-
-  void Make(OpProtoMaker& maker) {
-    maker.AddComment("Gives a state or an output of a step the name that `recurrent` knows it by.");
-    maker.AddInput(x, "X", "Any tensor.");
-    maker.AddOutput(out, "Out", "The same, with its LoD.").ViewOf(x);
-    maker.IgnoreAttrs({"dtype"});
-  }
-  void InferShape() const {
-    out.SetLike(x);
-    out.ShareLoD(x);
-  }
-};
-
-struct RnnMemoryHelperKernel {
-  void Compute(const RnnMemoryHelper& op, Device& device) const {
-    device.Copy(op.out.raw(), op.x.raw(), op.x.bytes());
-  }
-};
-
 }  // namespace
 
-OAR_REGISTER(registry) {
-  registry.Op<Recurrent>("recurrent").Kernel<RecurrentKernel>(kAllPlaces);
-  registry.Op<RnnMemoryHelper>("rnn_memory_helper").Kernel<RnnMemoryHelperKernel>(kAllPlaces);
-}
+OAR_REGISTER(registry) { registry.Op<Recurrent>("recurrent").Kernel<RecurrentKernel>(kAllPlaces); }
 
 }  // namespace oar

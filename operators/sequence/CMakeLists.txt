@@ -2,6 +2,7 @@ oar_ops(
   beam_search.cc
   crf.cc
   ctc_align.cc
+  edit_distance.cc
   gru.cc
   lod_rank_table.cc
   lod_reset.cc
@@ -15,9 +16,11 @@ oar_ops(
   im2sequence.cc
   lookup_table.cc
   lstm.cc
+  lstmp.cc
   pool.cc
   row_conv.cc
-  sequence_conv.cc)
+  sequence_conv.cc
+  sequence_scatter.cc)
 
 oar_sources(
   family.cc

@@ -18,6 +18,13 @@ OAR_HOST_DEVICE T Apply(Squash f, T x) {
   return f == Squash::kRelu && x < 0 ? 0 : x;
 }
 
+// A bound of 0 or less is none.
+template <class T>
+OAR_HOST_DEVICE T Clip(T x, T bound) {
+  if (bound <= 0) return x;
+  return x > bound ? bound : x < -bound ? -bound : x;
+}
+
 // A row of a cell's input, and of the product of its hidden state with its weight, has a block of
 // `width` columns for each gate and for the candidate.
 struct Cell {
@@ -37,6 +44,7 @@ struct Cell {
   int candidate_block = 0;        // These three are for an LSTM.
   int input_block = 1;
   int forget_block = 2;
+  float memory_clip = 0;  // Only the portable gates heed it.
 
   OAR_HOST_DEVICE int64_t columns() const {
     return width * (kind == kPlain ? 1 : kind == kLstm ? 4 : 3);
@@ -86,6 +94,27 @@ struct Step {
   OAR_HOST_DEVICE int64_t Row(int64_t i) const {
     const Track& track = tracks[i];
     return track.first_row + (data.reverse ? track.length - 1 - time : time) * data.row_step;
+  }
+
+  // The input plus the product, in column `j` of a block, for track `i`.
+  OAR_HOST_DEVICE T Sum(int64_t i, int64_t j, int block) const {
+    const int64_t column = block * cell.width + j;
+    return data.input[Row(i) * cell.columns() + column] + product[i * cell.columns() + column];
+  }
+
+  // Updates that column of an LSTM's memory, and returns that of its hidden state.
+  OAR_HOST_DEVICE T Lstm(int64_t i, int64_t j) const {
+    T& state = memory[i * cell.width + j];
+    const T* peepholes = data.peepholes ? data.peepholes + j : nullptr;
+    const T peep_in = peepholes ? peepholes[0] * state : 0;
+    const T peep_forget = peepholes ? peepholes[cell.width] * state : 0;
+    state = Clip<T>(Apply(cell.gate, Sum(i, j, cell.forget_block) + peep_forget) * state +
+                        Apply(cell.gate, Sum(i, j, cell.input_block) + peep_in) *
+                            Apply(cell.candidate, Sum(i, j, cell.candidate_block)),
+                    cell.memory_clip);
+    if (data.memory) data.memory[Row(i) * cell.width + j] = state;
+    const T peep_out = peepholes ? peepholes[2 * cell.width] * state : 0;
+    return Apply(cell.gate, Sum(i, j, 3) + peep_out) * Apply(cell.output, state);
   }
 
   // Does kStart or kFinish for some columns of track `i`.

@@ -26,11 +26,7 @@ struct Lstm {
     maker.AddOutput(hidden, "Hidden", "The hidden states, [T, D], with the LoD of Input.");
     maker.AddOutput(memory, "Cell", "The cell states, likewise.").Optional();
     maker.IgnoreOutputs({"BatchGate", "BatchCellPreAct"});
-    maker.AddAttr(use_peepholes, "use_peepholes", "Whether the gates see the cell state.");
-    maker.AddAttr(reverse, "is_reverse", "Whether to walk each sequence from its end.");
-    AddSquash(maker, cell.gate, "gate_activation", "For the gates.");
-    AddSquash(maker, cell.output, "cell_activation", "For the cell state's way out.");
-    AddSquash(maker, cell.candidate, "candidate_activation", "For the candidate.");
+    AddLstmAttrs(maker, cell, use_peepholes, reverse);
   }
 
   WeightMatrix matrix() const {

@@ -17,56 +17,33 @@ struct Gates {
       return step.MoveStates(phase, i, begin, end);
     }
     const Cell& cell = step.cell;
-    const int64_t row = step.Row(i);
     for (int64_t j = begin; j < end; ++j) {
-      const Unit unit{cell, step.data.input + row * cell.columns() + j,
-                      step.product + i * cell.columns() + j};
       T& hidden = step.hidden[i * cell.width + j];
-      T& memory = step.memory[i * cell.width + j];
       if (phase == Phase::kReset) {
-        memory = Apply(cell.gate, unit.Sum(1)) * hidden;
+        step.memory[i * cell.width + j] = Apply(cell.gate, step.Sum(i, j, 1)) * hidden;
         continue;
       }
       if (cell.kind == Cell::kLstm) {
-        hidden = unit.Lstm(memory, step.data.peepholes ? step.data.peepholes + j : nullptr);
-        if (step.data.memory) step.data.memory[row * cell.width + j] = memory;
+        hidden = step.Lstm(i, j);
       } else {
-        hidden = cell.kind == Cell::kPlain ? Apply(cell.candidate, unit.Sum(0)) : unit.Gru(hidden);
+        hidden = cell.kind == Cell::kPlain ? Apply(cell.candidate, step.Sum(i, j, 0))
+                                           : Gru(i, j, hidden);
       }
-      step.data.hidden[row * step.data.hidden_stride + j] = hidden;
+      step.data.hidden[step.Row(i) * step.data.hidden_stride + j] = hidden;
     }
   }
 
-  // One column of each block.
-  struct Unit {
-    const Cell& cell;
-    const T* input;
-    const T* product;
-
-    OAR_HOST_DEVICE T Sum(int block) const {
-      return input[block * cell.width] + product[block * cell.width];
-    }
-
-    OAR_HOST_DEVICE T Lstm(T& memory, const T* peepholes) const {
-      const T peep_in = peepholes ? peepholes[0] * memory : 0;
-      const T peep_forget = peepholes ? peepholes[cell.width] * memory : 0;
-      memory = Apply(cell.gate, Sum(cell.forget_block) + peep_forget) * memory +
-               Apply(cell.gate, Sum(cell.input_block) + peep_in) *
-                   Apply(cell.candidate, Sum(cell.candidate_block));
-      const T peep_out = peepholes ? peepholes[2 * cell.width] * memory : 0;
-      return Apply(cell.gate, Sum(3) + peep_out) * Apply(cell.output, memory);
-    }
-
-    OAR_HOST_DEVICE T Gru(T hidden) const {
-      const bool late = cell.kind == Cell::kLateResetGru;
-      const T update = Apply(cell.gate, Sum(late ? 1 : 0));
-      const T reset = late ? Apply(cell.gate, Sum(0)) : 1;
-      const T fresh =
-          Apply(cell.candidate, input[2 * cell.width] + reset * product[2 * cell.width]);
-      return cell.update_keeps ? update * hidden + (1 - update) * fresh
-                               : (1 - update) * hidden + update * fresh;
-    }
-  };
+  OAR_HOST_DEVICE T Gru(int64_t i, int64_t j, T hidden) const {
+    const Cell& cell = step.cell;
+    const bool late = cell.kind == Cell::kLateResetGru;
+    const T update = Apply(cell.gate, step.Sum(i, j, late ? 1 : 0));
+    const T reset = late ? Apply(cell.gate, step.Sum(i, j, 0)) : 1;
+    const int64_t column = 2 * cell.width + j;
+    const T fresh = Apply(cell.candidate, step.data.input[step.Row(i) * cell.columns() + column] +
+                                              reset * step.product[i * cell.columns() + column]);
+    return cell.update_keeps ? update * hidden + (1 - update) * fresh
+                             : (1 - update) * hidden + update * fresh;
+  }
 };
 
 }  // namespace

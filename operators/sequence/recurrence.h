@@ -18,6 +18,15 @@ inline void AddSquash(OpProtoMaker& maker, Squash& member, std::string_view name
   maker.AddEnum(member, name, comment, {"identity", "sigmoid", "tanh", "relu"});
 }
 
+// What the LSTMs over sequences share.
+inline void AddLstmAttrs(OpProtoMaker& maker, Cell& cell, bool& use_peepholes, bool& reverse) {
+  maker.AddAttr(use_peepholes, "use_peepholes", "Whether the gates see the cell state.");
+  maker.AddAttr(reverse, "is_reverse", "Whether to walk each sequence from its end.");
+  AddSquash(maker, cell.gate, "gate_activation", "For the gates.");
+  AddSquash(maker, cell.output, "cell_activation", "For the cell state's way out.");
+  AddSquash(maker, cell.candidate, "candidate_activation", "For the candidate.");
+}
+
 // The tracks of a batch, longest first. It keeps its room from run to run.
 class Schedule {
  public:

@@ -1,4 +1,4 @@
-"""Cases for operators/sequence. Paddle 2.6 has no lstm_unit."""
+"""Cases for operators/sequence. tools/oracle/fluid has those that Paddle 2.6 cannot run."""
 
 from __future__ import annotations
 
@@ -331,3 +331,58 @@ def viterbi_decode(op: str, draw: Draw) -> Case:
         "Length": np.array(lengths),
     }
     return Case(op, inputs, draw.some({"include_bos_eos_tag": draw.chance()}), ["Scores", "Path"])
+
+
+@generates("sequence_scatter")
+def scatter(op: str, draw: Draw) -> Case:
+    lengths, width, dtype = draw_lengths(draw, 1), draw_width(draw), any_type(draw)
+    ids = grouped(draw.ints([sum(lengths), 1], "int64", 0, width - 1), lengths)
+    x = draw.maybe_lod(draw.values([len(lengths), width], dtype))
+    return Case(op, {"X": x, "Ids": ids, "Updates": ragged(draw, lengths, [1], dtype)})
+
+
+@generates("edit_distance", fixtures=4)
+def edit_distance(op: str, draw: Draw) -> Case:
+    count, padded, normalized = draw.integer(1, 4), draw.chance(), draw.chance()
+    inputs: dict[str, Tensor] = {}
+    for slot in ("Hyps", "Refs"):
+        lengths = draw_lengths(draw, int(normalized and slot == "Refs"), count)
+        if padded:
+            inputs[slot] = Tensor(draw.ints([count, max(lengths) + 1], "int64", 0, 2))
+            inputs[f"{slot}Length"] = Tensor(np.array(lengths, "int64"))
+        else:
+            inputs[slot] = grouped(draw.ints([sum(lengths), 1], "int64", 0, 2), lengths)
+    return Case(op, inputs, {"normalized": normalized}, ["Out", "SequenceNum"])
+
+
+@generates("beam_search", fixtures=5)
+def beam_search(op: str, draw: Draw) -> Case:
+    """With few distinct scores and tokens, so that many tie and many prefixes are finished."""
+    lengths, width = draw_lengths(draw), draw.integer(1, 4)
+    rows = sum(lengths)
+    scores = grouped(draw.ints([rows, width], "float32", 1, 4) / 4, lengths)
+    scores.lod.append(list(range(rows + 1)))
+    inputs = {
+        "pre_ids": Tensor(draw.ints([rows, 1], "int64", 0, 1)),
+        "pre_scores": Tensor(draw.ints([rows, 1], "float32", 1, 4) / 4),
+        "scores": scores,
+    } | draw.some({"ids": Tensor(draw.ints([rows, width], "int64", 0, 9))})
+    attrs = {"level": draw.choice([0, 0, 1]), "beam_size": draw.integer(1, 4), "end_id": 1}
+    outputs = ["selected_ids", "selected_scores", "parent_idx"]
+    return Case(op, inputs, attrs | draw.some({"is_accumulated": draw.chance()}), outputs)
+
+
+@generates("split_lod_tensor", "merge_lod_tensor")
+def split_or_merge(op: str, draw: Draw) -> Case:
+    """Neither side is empty: Paddle would give it no LoD."""
+    counts, dtype, has_lod = (draw.integer(1, 3), draw.integer(1, 3)), any_type(draw), draw.chance()
+    mask = (draw.rng.permutation(sum(counts)) < counts[0]).reshape(-1, 1)
+
+    def batch(count: int) -> Tensor:
+        sequences = ragged(draw, draw_lengths(draw, 1, count), [2], dtype)
+        return sequences if has_lod else Tensor(sequences.array[:count])
+
+    inputs = {"X": batch(len(mask)), "Mask": Tensor(mask)}
+    if op == "split_lod_tensor":
+        return Case(op, inputs, {}, ["OutTrue", "OutFalse"])
+    return Case(op, inputs | {"InTrue": batch(counts[0]), "InFalse": batch(counts[1])})

@@ -1,3 +1,4 @@
+#include "tests/framework/pir/pir_text.h"
 #include "tests/operators/control/programs.h"
 #include "tests/support/environment.h"
 #include "tests/support/test_device.h"
@@ -176,6 +177,44 @@ TEST(TensorArray, StartsEmptyInEachRunAndChecksItsIndices) {
   ExpectRefusal(program, "gap", "nothing has been written at index 0");
   program.feeds[2].tensor = I64({1}, {1LL << 40});
   ExpectRefusal(program, "gap", "holds at most");
+}
+
+TEST(TensorArray, PopsAnyTensor) {
+  for (const int index : {1, -2, 3}) {
+    TestProgram program;
+    WriteDoublings(program);
+    program.Array("rest");
+    program.Op("array_pop", {{"X", "steps"}}, {{"Out", "popped"}, {"Rest", "rest"}},
+               {{"index", index}});
+    program.Op("tensor_array_to_tensor", {{"X", "rest"}}, {{"Out", "others"}});
+    index == 3 ? ExpectRefusal(program, "popped", "index 3 is outside an array of 3")
+               : ExpectResults(program, {{"popped", F32({1, 2}, {2, 6}, {{0, 1}})},
+                                         {"others", F32({2, 2}, {1, 3, 4, 12})}});
+  }
+}
+
+TEST(PyLayer, RunsTheFirstOfItsBlocks) {
+  const std::string text = R"(
+    blocks { idx: 0 parent_idx: -1
+      vars { name: "x" type { type: LOD_TENSOR lod_tensor { tensor { data_type: FP32 dims: 1 } } } }
+      ops { type: "pylayer" outputs { parameter: "Out" arguments: "y" }
+            attrs { name: "blocks" type: BLOCKS blocks_idx: [2, 1] } } }
+    blocks { idx: 1 parent_idx: 0 }
+    blocks { idx: 2 parent_idx: 0
+      ops { type: "square" inputs { parameter: "X" arguments: "x" }
+            outputs { parameter: "Out" arguments: "y" } } })";
+  const std::vector<NamedTensor> feeds{{"x", F32({1}, {3})}};
+  for (const ModelOptions& mode : EachMode({"y"})) {
+    ExpectTensor(Session(Model::FromMemory(text, "", mode)).Run(feeds)[0].Clone(), F32({1}, {9}));
+  }
+}
+
+TEST(PyLayer, IsInlinedInAPaddle3Program) {
+  const std::string forward = Region({Op("1.add", {1, 1}, {{3}}), Yield({3})});
+  Session session(Model::FromMemory(
+      Program({Data({1}, "x"), Op("1.pylayer", {1}, {{2}}, {}, {forward}), Fetch(2)}), ""));
+  const std::vector<NamedTensor> feeds{{"x", F32({2}, {1, 2})}};
+  ExpectTensor(session.Run(feeds)[0], F32({2}, {2, 4}));
 }
 
 TEST(SubBlocks, MustExistAndFormATree) {

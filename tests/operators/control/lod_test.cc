@@ -10,10 +10,13 @@ TEST(LoDRules, HoldForEveryOp) {
       {kOwnLoD,
        "while conditional_block conditional_block_infer select_input select_output "
        "create_array write_to_array read_from_array lod_array_length tensor_array_to_tensor "
-       "recurrent"},
+       "array_pop pylayer recurrent"},
       {"X", "rnn_memory_helper"},
+      {"In", "print"},
   };
-  ExpectLoDRules("control", rules, {{"rnn_memory_helper", {{"X", RandomTensor({2, 2})}}}});
+  ExpectLoDRules("control", rules,
+                 {{"rnn_memory_helper", {{"X", RandomTensor({2, 2})}}},
+                  {"print", {{"In", RandomTensor({2, 2})}}}});
 }
 
 }  // namespace

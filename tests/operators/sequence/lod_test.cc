@@ -10,9 +10,11 @@ TEST(LoDRules, HoldForEveryOp) {
       {"X", "sequence_softmax sequence_reverse sequence_conv sequence_enumerate row_conv"},
       {"Y", "sequence_expand_as"},
       {"Ids", "lookup_table lookup_table_v2"},
-      {"Input", "lstm gru"},
+      {"Input", "lstm lstmp gru"},
       {"Emission", "crf_decoding"},
-      {kNoLoD, "sequence_pad sequence_mask rnn gru_unit lstm_unit viterbi_decode"},
+      {kNoLoD,
+       "sequence_pad sequence_mask rnn gru_unit lstm_unit viterbi_decode edit_distance "
+       "sequence_scatter"},
       {kOwnLoD,
        "lod_reset sequence_pool sequence_expand sequence_concat sequence_reshape "
        "sequence_slice sequence_unpad sequence_erase im2sequence ctc_align "
@@ -23,6 +25,13 @@ TEST(LoDRules, HoldForEveryOp) {
   const Tensor square = RandomTensor({2, 2});
   const std::vector<LoDExample> examples{
       {"lstm_unit", {{"X", RandomTensor({2, 8})}, {"C_prev", square}}, {}, "H"},
+      {"lstmp",
+       {{"Input", RandomTensor({2, 8})},
+        {"Weight", RandomTensor({2, 8})},
+        {"ProjWeight", square},
+        {"Bias", RandomTensor({1, 14})}},
+       {},
+       "Projection"},
   };
   ExpectLoDRules("sequence", rules, examples);
 }

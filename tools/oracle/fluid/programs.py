@@ -226,3 +226,27 @@ def lstm_unit(b: Builder) -> list[Variable]:
     batch = b.between(1, 3)
     x, hidden, memory = (b.feed(b.floats(batch, 2)) for _ in range(3))
     return list(layers.lstm_unit(x, hidden, memory, forget_bias=float(b.between(0, 1))))
+
+
+@program(0, 1, 2)
+def lstmp(b: Builder) -> list[Variable]:
+    count, width, narrow = b.between(1, 4), b.between(1, 3), b.between(1, 3)
+    x = b.sequences(b.lod(count), 4 * width)
+    options = {
+        f"{part}_activation": str(b.random.choice(["sigmoid", "tanh", "relu", "identity"]))
+        for part in ("cell", "candidate", "proj")
+    }
+    states = [b.feed(b.floats(count, n)) for n in (narrow, width)] if b.seed % 2 else [None, None]
+    results = layers.dynamic_lstmp(
+        x,
+        4 * width,
+        narrow,
+        use_peepholes=b.flip(),
+        is_reverse=b.flip(),
+        h_0=states[0],
+        c_0=states[1],
+        cell_clip=0.2 if b.flip() else None,
+        proj_clip=0.1 if b.flip() else None,
+        **options,
+    )
+    return list(results)
