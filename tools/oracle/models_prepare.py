@@ -128,6 +128,20 @@ def prepare(make: Maker, folder: Path) -> None:
         (folder / "paddle_error.txt").write_text(traceback.format_exc())
 
 
+def prepare_once(make: Maker, model: Path) -> None:
+    """Fills this release's folder of `model`, unless it is full already."""
+    folder = model / f"paddle{paddle.version.major}"
+    if (folder / "case.json").exists() or (folder / "paddle_error.txt").exists():
+        return
+    folder.mkdir(parents=True, exist_ok=True)
+    # Each model gets a process, since Paddle keeps global state and may crash.
+    child = multiprocessing.get_context("fork").Process(target=prepare, args=(make, folder))
+    child.start()
+    child.join()
+    if child.exitcode:
+        (folder / "paddle_error.txt").write_text(f"Paddle ended with status {child.exitcode}")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("shared", type=Path)
@@ -135,17 +149,8 @@ def main() -> None:
     parser.add_argument("words", nargs="*", help="only the models whose names hold one of these")
     args = parser.parse_args()
     for name, make in makers(args.shared.resolve()):
-        folder = args.cache.resolve() / name / f"paddle{paddle.version.major}"
-        done = (folder / "case.json").exists() or (folder / "paddle_error.txt").exists()
-        if done or (args.words and not any(word in name for word in args.words)):
-            continue
-        folder.mkdir(parents=True, exist_ok=True)
-        # Each model gets a process, since Paddle keeps global state and may crash.
-        child = multiprocessing.get_context("fork").Process(target=prepare, args=(make, folder))
-        child.start()
-        child.join()
-        if child.exitcode:
-            (folder / "paddle_error.txt").write_text(f"Paddle ended with status {child.exitcode}")
+        if not args.words or any(word in name for word in args.words):
+            prepare_once(make, args.cache.resolve() / name)
 
 
 if __name__ == "__main__":
