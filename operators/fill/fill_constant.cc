@@ -68,31 +68,39 @@ struct FillConstant : Constant {
   Number Value() const { return value_tensor ? value_tensor.scalar() : Constant::Value(); }
 };
 
-struct FillConstantBatchSizeLike : Constant {
-  In input;
+struct Empty {
+  Out out;
   IntList shape;
-  int input_dim_idx = 0;
-  int output_dim_idx = 0;
+  DataType dtype = DataType::kFloat32;
+
+  void Make(OpProtoMaker& maker) {
+    maker.AddComment("A tensor whose elements do not matter. They are zeros.");
+    maker.AddOutput(out, "Out", "The tensor, without a LoD.");
+    maker.AddAttr(shape, "shape", "The dims of Out.")
+        .OrInput("ShapeTensor")
+        .OrInput("ShapeTensorList");
+    maker.AddAttr(dtype, "dtype", "The type of Out.");
+  }
+  void InferShape() const { out.Set(dtype, shape.ToDims()); }
+};
+
+struct EmptyKernel {
+  static void Compute(const Empty& op, Device& device) {
+    device.Fill(std::span(static_cast<std::byte*>(op.out.raw()), op.out.bytes()), std::byte{0});
+  }
+};
+
+struct FillConstantBatchSizeLike : Constant {
+  IntList shape;
+  BatchSizeLike like;
 
   void Make(OpProtoMaker& maker) {
     maker.AddComment("One value throughout a tensor that takes one dim from another.");
-    maker.AddInput(input, "Input", "Gives the dim. With a LoD, its dim 0 counts sequences.")
-        .ShapeOnly();
-    maker.AddAttr(shape, "shape", "The dims of Out, but for the one that is taken.").Required();
-    maker.AddAttr(input_dim_idx, "input_dim_idx", "The dim of Input to take.")
-        .InRange(0, Dims::kMaxRank - 1);
-    maker.AddAttr(output_dim_idx, "output_dim_idx", "The dim of Out that takes it.")
-        .InRange(0, Dims::kMaxRank - 1);
+    like.Make(maker, shape);
     Constant::Make(maker);
   }
   void InferShape() {
-    Dims dims(shape.values());
-    dims[output_dim_idx] = 0;
-    OAR_ENFORCE(dims.known(), "the shape ", dims, " has a negative dim");
-    const bool counts_sequences = input_dim_idx == 0 && !input.lod().empty();
-    dims[output_dim_idx] =
-        counts_sequences ? input.lod().num_sequences() : input.dim(input_dim_idx);
-    out.Set(dtype, dims);
+    out.Set(dtype, like.DimsOf(shape));
     SettleValue();
   }
 };
@@ -103,6 +111,7 @@ OAR_REGISTER(registry) {
   registry.Op<FillConstant>("fill_constant").Kernels<FillKernel>(kAllPlaces, kAllTypes);
   registry.Op<FillConstantBatchSizeLike>("fill_constant_batch_size_like")
       .Kernels<FillKernel>(kAllPlaces, kAllTypes);
+  registry.Op<Empty>("empty").Kernel<EmptyKernel>(kAllPlaces);
 
   registry.AddPaddle3Rows({
       {"full", "fill_constant", ""},

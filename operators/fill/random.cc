@@ -15,17 +15,23 @@ struct Random {
   IntList shape;
   DataType dtype = DataType::kFloat32;
   int64_t seed = 0;
+  bool follows_batch = false;
+  BatchSizeLike like;
 
   void Make(OpProtoMaker& maker) {
-    maker.AddOutput(out, "Out", "The numbers drawn.");
-    maker.AddAttr(shape, "shape", "The dims of Out.")
-        .OrInput("ShapeTensor")
-        .OrInput("ShapeTensorList");
+    if (follows_batch) {
+      like.Make(maker, shape);
+    } else {
+      maker.AddAttr(shape, "shape", "The dims of Out.")
+          .OrInput("ShapeTensor")
+          .OrInput("ShapeTensorList");
+    }
+    maker.AddOutput(out, "Out", "The numbers drawn.").SelectsKernel();
     maker.AddAttr(dtype, "dtype", "The type of Out.");
     maker.AddAttr(seed, "seed", "Any but 0 gives the same numbers in every run.");
     maker.Impure();
   }
-  void InferShape() const { out.Set(dtype, shape.ToDims()); }
+  void InferShape() const { out.Set(dtype, follows_batch ? like.DimsOf(shape) : shape.ToDims()); }
   bool RunsOnHost() const { return true; }
 
   std::mt19937_64 NewEngine() const {
@@ -126,6 +132,11 @@ struct RandInt : Random {
   }
 };
 
+template <class Op>
+struct WithBatchSizeLike : Op {
+  WithBatchSizeLike() { this->follows_batch = true; }
+};
+
 template <class T>
 struct DrawKernel {
   template <class Op>
@@ -142,11 +153,16 @@ OAR_REGISTER(registry) {
   registry.Op<GaussianRandom<true>>("truncated_gaussian_random")
       .Kernels<DrawKernel>(kCpu, kFloatTypes);
   registry.Op<RandInt>("randint").Kernels<DrawKernel>(kCpu, kIndexTypes);
+  registry.Op<WithBatchSizeLike<UniformRandom>>("uniform_random_batch_size_like")
+      .Kernels<DrawKernel>(kCpu, kFloatTypes);
+  registry.Op<WithBatchSizeLike<GaussianRandom<false>>>("gaussian_random_batch_size_like")
+      .Kernels<DrawKernel>(kCpu, kFloatTypes);
 
   registry.AddPaddle3Rows({
       {"uniform", "uniform_random", "@shape @min @max"},
       {"gaussian", "gaussian_random", "@shape"},
       {"truncated_gaussian_random", "*", ""},
+      {"uniform_random_batch_size_like", "*", "Input"},
       {"randint", "*", "@shape"},
   });
 }

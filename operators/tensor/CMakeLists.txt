@@ -12,7 +12,12 @@ oar_ops(
   slice.cc
   transpose.cc
   DEVICE
-  range.cc)
+  diagonal.cc
+  eye.cc
+  linspace.cc
+  one_hot.cc
+  range.cc
+  tril_triu.cc)
 
 oar_sources(
   slicing.cc

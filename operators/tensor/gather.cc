@@ -166,6 +166,45 @@ struct RepeatInterleaveKernel {
   }
 };
 
+struct Multiplex {
+  std::vector<In> candidates;
+  In ids;
+  Out out;
+
+  void Make(OpProtoMaker& maker) {
+    maker.AddComment("Takes each row from one of several tensors.");
+    maker.AddInput(candidates, "X", "Tensors of one shape.");
+    maker.AddInput(ids, "Ids", "A column that has, for each row, the number of its tensor.");
+    maker.AddOutput(out, "Out", "The rows picked.");
+  }
+  void InferShape() const {
+    OAR_ENFORCE(!candidates.empty(), "X has no tensors");
+    Dims dims = candidates[0].dims();
+    for (const In& candidate : candidates) {
+      CheckSameType(candidates[0], candidate);
+      OAR_ENFORCE(candidate.dims().Matches(dims), "the tensors must have one shape, but there are ",
+                  dims, " and ", candidate.dims());
+    }
+    const int64_t count = CountIndices(ids);
+    OAR_ENFORCE(dims[0] == kUnknown || count <= dims[0], "there are ", count, " ids for ", dims);
+    dims[0] = count;
+    out.Set(candidates[0].dtype(), dims);
+  }
+};
+
+struct MultiplexKernel {
+  static void Compute(const Multiplex& op, CpuDevice& device) {
+    Scratch scratch(device);
+    const int64_t count = op.out.dim(0);
+    const int64_t* ids = LocateTuples(device, scratch, op.ids, count, {std::ssize(op.candidates)});
+    const size_t bytes = op.out.bytes() / count;
+    for (int64_t row = 0; row < count; ++row) {
+      std::copy_n(static_cast<const std::byte*>(op.candidates[ids[row]].raw()) + row * bytes, bytes,
+                  static_cast<std::byte*>(op.out.raw()) + row * bytes);
+    }
+  }
+};
+
 }  // namespace
 
 OAR_REGISTER(registry) {
@@ -175,11 +214,13 @@ OAR_REGISTER(registry) {
   registry.Op<TakeAlongAxis>("take_along_axis").Kernel<GatherKernel>(kAllPlaces);
   registry.Op<IndexSample>("index_sample").Kernel<GatherKernel>(kAllPlaces);
   registry.Op<RepeatInterleave>("repeat_interleave").Kernel<RepeatInterleaveKernel>(kCpu);
+  registry.Op<Multiplex>("multiplex").Kernel<MultiplexKernel>(kCpu);
 
   registry.AddPaddle3Rows({
       {"repeat_interleave", "*", "X", "Out", "repeats>Repeats axis>dim -output_size"},
       {"repeat_interleave_with_tensor_index", "repeat_interleave", "X RepeatsTensor", "Out",
        "axis>dim -output_size"},
+      {"multiplex", "*", "X Ids"},
       {"gather", "*", "X Index @axis"},
       {"gather_nd index_sample", "*", "X Index"},
       {"index_select", "*", "X Index", "Out", "axis>dim"},

@@ -49,17 +49,19 @@ struct Updates {
   const void* values;
 };
 
-// Updates that are used as they are. They are saved first if the result is about to overwrite them.
+// The updates as they are, but saved first if the result is about to overwrite them.
+const void* KeptUpdates(const Updater& op, Scratch& scratch) {
+  const void* values = op.updates.raw();
+  if (values != op.out.raw()) return values;
+  const size_t bytes = op.updates.bytes();
+  return std::memcpy(scratch.Take<std::byte>(static_cast<int64_t>(bytes)), values, bytes);
+}
+
 Updates RowUpdates(const Updater& op, Device& device, Scratch& scratch, int64_t count,
                    int indexed_axes) {
-  const void* values = op.updates.raw();
-  if (values == op.out.raw()) {
-    const size_t bytes = op.updates.bytes();
-    values = std::memcpy(scratch.Take<std::byte>(static_cast<int64_t>(bytes)), values, bytes);
-  }
   const Dims& dims = op.x.dims();
   return {LocateTuples(device, scratch, op.index, count, dims.Slice(0, indexed_axes)), count,
-          dims.Slice(indexed_axes, dims.rank()).numel(), values};
+          dims.Slice(indexed_axes, dims.rank()).numel(), KeptUpdates(op, scratch)};
 }
 
 struct Scatter : Updater {
@@ -98,6 +100,36 @@ struct ScatterNdAdd : Updater {
   Updates Locate(Device& device, Scratch& scratch) const {
     return RowUpdates(*this, device, scratch, index.dims().Slice(0, index.rank() - 1).numel(),
                       static_cast<int>(index.dim(-1)));
+  }
+};
+
+struct IndexAdd : Updater {
+  int axis = 0;
+
+  void Make(OpProtoMaker& maker) {
+    maker.AddComment("Adds to some positions on one axis of a tensor.");
+    maker.AddInput(x, "X", "The tensor.");
+    maker.AddInput(index, "Index", "A vector of positions.");
+    maker.AddInput(updates, "AddValue", "Like X, but with one position for each index.");
+    maker.AddOutput(out, "Out", "X, updated.").MayOverwrite(x);
+    maker.AddAttr(axis, "axis", "The axis.");
+  }
+  void InferShape() {
+    combine = Combine::kAdd;
+    Dims dims = x.dims();
+    dims[axis] = CountIndices(index);
+    OAR_ENFORCE(updates.dims().Matches(dims), "AddValue must be ", dims, ", but is ",
+                updates.dims());
+    SetOutput();
+  }
+  Updates Locate(Device& device, Scratch& scratch) const {
+    const int along = x.dims().Axis(axis);
+    const int64_t count = index.numel();
+    const int64_t* positions = LocateTuples(device, scratch, index, count, {x.dim(along)});
+    const int64_t total = x.dims().Slice(0, along).numel() * count;
+    auto* rows = scratch.Take<int64_t>(total);
+    for (int64_t i = 0; i < total; ++i) rows[i] = i / count * x.dim(along) + positions[i % count];
+    return {rows, total, x.dims().Slice(along + 1, x.rank()).numel(), KeptUpdates(*this, scratch)};
   }
 };
 
@@ -277,6 +309,7 @@ struct ScatterKernel {
 OAR_REGISTER(registry) {
   registry.Op<Scatter>("scatter").Kernel<ScatterKernel>(kCpu);
   registry.Op<ScatterNdAdd>("scatter_nd_add").Kernel<ScatterKernel>(kCpu);
+  registry.Op<IndexAdd>("index_add").Kernel<ScatterKernel>(kCpu);
   registry.Op<IndexPut>("index_put").Kernel<ScatterKernel>(kCpu);
   registry.Op<PutAlongAxis>("put_along_axis").Kernel<ScatterKernel>(kCpu);
 
@@ -285,6 +318,7 @@ OAR_REGISTER(registry) {
        "axis>Axis reduce>Reduce include_self>Include_self"},
       {"scatter", "*", "X Ids Updates"},
       {"scatter_nd_add", "*", "X Index Updates"},
+      {"index_add", "*", "X Index AddValue"},
       {"index_put", "*", "x indices value", "out"},
   });
 }

@@ -96,3 +96,18 @@ def seeded(op: str, draw: Draw) -> Case:
     if op == "uniform_random":
         return Case(op, {}, attrs | {"min": float(low), "max": float(low + width)})
     return Case(op, {}, attrs | {"mean": float(low), "std": width / 4})
+
+
+@generates("uniform_random_batch_size_like")
+def seeded_like(op: str, draw: Draw) -> Case:
+    attrs = {"shape": [-1, *draw.shape(1, 2)], "seed": draw.integer(1, 1000), "max": 3.0}
+    return Case(op, {"Input": draw.floats(draw.shape())}, attrs)
+
+
+@generates("empty")
+def empty(op: str, draw: Draw) -> Case:
+    def clear(results: Results) -> None:
+        results["Out"][0].array[...] = 0
+
+    dtype = DTYPES[draw.choice(["bool", "int64", "float32"])]
+    return Case(op, {}, {"shape": draw.shape(), "dtype": dtype}, amend=clear)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from .case import Case, Draw, Results, Tensor, generates
+from .case import Call, Case, Draw, Results, Tensor, generates
 
 DTYPES = ["float32", "float32", "float64", "int32", "int64"]
 INT_MAX = 2**31 - 1
@@ -329,3 +329,20 @@ def pad_volumes(op: str, draw: Draw) -> Case:
     x = tensor(draw, shape)
     attrs = {"mode": mode, "data_format": layout, "value": 1.5}
     return give(draw, exact(op, {"X": x}, attrs, x), "paddings", paddings, "Paddings")
+
+
+@generates("logspace")
+def logspace(op: str, draw: Draw) -> Case:
+    dtype = draw.choice(["float32", "float64"])
+    inputs = {slot: draw.floats([1], dtype) for slot in ("Start", "Stop")}
+    inputs |= {"Num": draw.ints([1], "int32", 1, 7), "Base": draw.floats([1], dtype, 0.5, 10)}
+    return Case(op, inputs, {"dtype": 5 if dtype == "float32" else 6})
+
+
+@generates("range_v2", fixtures=0, paddle3_fixtures=2)
+def inclusive_range(op: str, draw: Draw) -> Case:
+    start, step = draw.integer(-5, 5), draw.choice([-1.5, 0.5, 2.0])
+    end = start + step * draw.integer(0, 12) / 2
+    ends = {"Start": start, "End": end, "Step": step}
+    inputs = {slot: np.array(value, "float32") for slot, value in ends.items()}
+    return Case(op, inputs, call=Call("range"))

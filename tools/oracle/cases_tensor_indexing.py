@@ -136,3 +136,20 @@ def one_hot(op: str, draw: Draw) -> Case:
     if draw.chance(0.3):
         return exact(op, {"X": x, "depth_tensor": np.array([depth], "int32")}, {}, x)
     return exact(op, {"X": x}, {"depth": depth}, x)
+
+
+@generates("index_add")
+def index_add(op: str, draw: Draw) -> Case:
+    x = draw.values(draw.shape(), draw.choice(DTYPES))
+    axis = draw.axis(x.ndim)
+    index = draw.ints([draw.integer(1, 4)], draw.choice(["int32", "int64"]), 0, x.shape[axis] - 1)
+    values = draw.values(x.take(index, axis).shape, x.dtype.name)
+    return Case(op, {"X": x, "Index": index, "AddValue": values}, {"axis": axis})
+
+
+@generates("multiplex")
+def multiplex(op: str, draw: Draw) -> Case:
+    shape, dtype = draw.shape(2, 3), draw.choice(DTYPES)
+    candidates = [draw.values(shape, dtype) for _ in range(draw.integer(2, 3))]
+    ids = draw.ints([shape[0], 1], "int32", 0, len(candidates) - 1)
+    return Case(op, {"X": candidates, "Ids": ids}, tolerance=0)

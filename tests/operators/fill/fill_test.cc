@@ -189,5 +189,12 @@ TEST(RandomFills, FollowTheirDistributionsAndSeeds) {
   ExpectOpFails({"uniform_random", {}, {{"min", 2}}}, "not a finite range");
 }
 
+TEST(Random, GaussianTakesItsBatchSizeFromAnInput) {
+  ExpectOp({"gaussian_random_batch_size_like",
+            {{"Input", RandomTensor({2, 5})}},
+            {{"shape", {-1, 1}}, {"mean", 3}, {"std", 0}},
+            {{"Out", F32({2, 1}, {3, 3})}}});
+}
+
 }  // namespace
 }  // namespace oar::testing

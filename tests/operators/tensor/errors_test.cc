@@ -123,5 +123,15 @@ TEST(TensorErrors, Ramps) {
   ExpectOpFails({"eye", {}, {{"num_rows", -2}}}, "cannot be -2 by -1");
 }
 
+TEST(TensorErrors, DiagonalsAndRows) {
+  Refuses("diag_v2", kImage, {}, "a vector or a matrix");
+  Refuses("fill_diagonal", kImage, {}, "have equal dims");
+  ExpectOpFails({"diag_embed", {{"Input", kMatrix}}, {{"dim1", 2}}}, "must differ");
+  ExpectOpFails({"fill_diagonal_tensor", {{"X", kMatrix}, {"Y", kMatrix}}}, "Y must be [");
+  ExpectOpFails({"multiplex", {{"X", kMatrix}, {"Ids", I32({2, 1}, {0, 1})}}}, "the index is 1");
+  ExpectOpFails({"index_add", {{"X", kMatrix}, {"Index", I32({1}, {0})}, {"AddValue", kMatrix}}},
+                "AddValue must be [1, ");
+}
+
 }  // namespace
 }  // namespace oar::testing

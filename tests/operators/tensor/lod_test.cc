@@ -11,7 +11,8 @@ TEST(LoDRules, HoldForEveryOp) {
        "assign reshape reshape2 flatten flatten2 flatten_contiguous_range squeeze squeeze2 "
        "unsqueeze unsqueeze2 expand expand_v2 tile repeat_interleave flip reverse roll gather "
        "gather_nd index_select scatter scatter_nd_add one_hot one_hot_v2 pad pad2d pad3d "
-       "crop_tensor tril_triu space_to_depth broadcast_tensors"},
+       "crop_tensor tril_triu space_to_depth broadcast_tensors index_add fill_diagonal "
+       "fill_diagonal_tensor"},
       {"x", "index_put"},
       {"Index", "index_sample"},
       {"Input", "put_along_axis strided_slice"},
@@ -25,8 +26,8 @@ TEST(LoDRules, HoldForEveryOp) {
       {kNoLoD,
        "transpose transpose2 pixel_shuffle pixel_unshuffle channel_shuffle shuffle_channel "
        "crop take_along_axis masked_select where_index meshgrid linspace range shape shape64 "
-       "size is_empty"},
-      {kOwnLoD, "eye"},
+       "size is_empty range_v2 logspace multiplex diag diag_v2 diag_embed diagonal"},
+      {kOwnLoD, "eye tril_indices triu_indices"},
   };
   const Tensor square = RandomTensor({2, 2});
   const Tensor image = RandomTensor({2, 1, 2, 2});
@@ -60,6 +61,7 @@ TEST(LoDRules, HoldForEveryOp) {
       {"pad2d", {{"X", image}}, {{"paddings", {0, 0, 1, 1}}}},
       {"space_to_depth", {{"X", RandomTensor({2, 4, 2, 2})}}, {{"blocksize", 2}}},
       {"broadcast_tensors", {x}},
+      {"diag", {{"Diagonal", RandomTensor({2})}}},
       {"shape64", {{"Input", square}}},
   };
   ExpectLoDRules("tensor", rules, examples);

@@ -206,5 +206,19 @@ TEST(TensorOps, ALoDIsKeptOnlyWhileItFitsTheRows) {
   });
 }
 
+TEST(Diagonals, FluidsOpAndThoseOutsideTheMatrix) {
+  const Tensor tall = I32({3, 1}, {1, 2, 3});
+  ExpectOps({
+      {"diag", {{"Diagonal", I32({2}, {4, 5})}}, {}, {{"Out", I32({2, 2}, {4, 0, 0, 5})}}},
+      {"diag_v2", {{"X", tall}}, {{"offset", 1}}, {{"Out", I32({0}, {})}}},
+      {"diag_v2", {{"X", I32({0}, {})}}, {{"offset", -1}}, {{"Out", I32({1, 1}, {0})}}},
+      {"fill_diagonal", {{"X", tall}}, {{"offset", INT32_MAX}}, {{"Out", tall}}},
+      {"tril_indices",
+       {},
+       {{"rows", 2}, {"cols", 2}, {"offset", INT32_MIN}},
+       {{"out", I64({2, 0}, {})}}},
+  });
+}
+
 }  // namespace
 }  // namespace oar::testing
