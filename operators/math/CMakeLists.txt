@@ -1,16 +1,27 @@
 oar_ops(
   activation.cc
   elementwise.cc
+  histogram.cc
+  kron.cc
+  median.cc
+  multi_dot.cc
   norm.cc
   paddle3.cc
+  partial.cc
   reduce.cc
   sort.cc
   unary.cc
+  unique.cc
   DEVICE
   arg_extreme.cc
   cast.cc
+  cross.cc
+  isclose.cc
+  lerp.cc
+  linalg.cc
   logic.cc
-  scan.cc)
+  scan.cc
+  searchsorted.cc)
 
 oar_sources(
   vector_kernels.cc

@@ -34,6 +34,9 @@ struct FloatArithmetic {
       case Operation::kFmax: return std::fmax(x, y);
       case Operation::kFmin: return std::fmin(x, y);
       case Operation::kHeaviside: return x == 0 ? y : static_cast<T>(x > 0);
+      case Operation::kTruncDivide: return std::trunc(x / y);
+      case Operation::kCopySign: return std::copysign(x, y);
+      case Operation::kNextAfter: return std::nextafter(x, y);
       default: return std::atan2(x, y);
     }
     // clang-format on
@@ -73,9 +76,19 @@ struct IntegerArithmetic {
       case Operation::kBitAnd: return x & y;
       case Operation::kBitOr: return x | y;
       case Operation::kBitXor: return x ^ y;
+      case Operation::kCopySign: return (x < 0) == (y < 0) ? x : Subtract<int64_t>(0, x);
+      case Operation::kShiftLeft: return IsShift(y) ? static_cast<int64_t>(Bits(x) << y) : 0;
+      case Operation::kShiftRight: return x >> (IsShift(y) ? y : 63);
+      case Operation::kShiftRightLogical: return IsShift(y) ? static_cast<int64_t>(Bits(x) >> y) : 0;
       default: return Divide(x, y);
     }
     // clang-format on
+  }
+
+  static constexpr int64_t kWidth = 8 * sizeof(T);
+  OAR_HOST_DEVICE static bool IsShift(int64_t count) { return count >= 0 && count < kWidth; }
+  OAR_HOST_DEVICE static uint64_t Bits(int64_t x) {
+    return static_cast<uint64_t>(x) & ~uint64_t{0} >> (64 - kWidth);
   }
 
   OAR_HOST_DEVICE int64_t Divide(int64_t x, int64_t y) const {

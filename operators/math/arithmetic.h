@@ -18,10 +18,16 @@ enum class Operation {
   kFmax,  // These two ignore a NaN.
   kFmin,
   kHeaviside,
-  kAtan2,   // For floats alone.
-  kBitAnd,  // These three are for integers alone.
+  kTruncDivide,
+  kCopySign,
+  kAtan2,  // These two are for floats alone.
+  kNextAfter,
+  kBitAnd,  // The rest are for integers alone.
   kBitOr,
   kBitXor,
+  kShiftLeft,  // A count outside the type's width shifts every bit out.
+  kShiftRight,
+  kShiftRightLogical,
 };
 
 // For any of kRealTypes. Integers wrap around, and dividing one by zero throws. `out` may be an

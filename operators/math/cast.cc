@@ -100,7 +100,7 @@ struct CastOp {
         "Converts to another dtype. Floats round toward zero and stop at the limits "
         "of an int32 or int64, and a NaN becomes 0.");
     maker.AddInput(x, "X", "A tensor of any dtype.");
-    maker.AddOutput(out, "Out", "Has the dims and LoD of X.");
+    maker.AddOutput(out, "Out", "Has the dims and LoD of X.").MayOverwrite(x);
     maker.AddAttr(out_dtype, "out_dtype", "The type of Out.").Required();
     maker.IgnoreAttrs({"in_dtype"});
   }

@@ -64,6 +64,30 @@ struct ElementwiseKernel<Complex<T>> {
   }
 };
 
+template <Operation kArithmetic, Operation kLogical, Comment kComment>
+struct Shift : Elementwise {
+  bool is_arithmetic = true;
+
+  void Make(OpProtoMaker& maker) {
+    Declare(maker, kComment.text);
+    maker.AddAttr(is_arithmetic, "is_arithmetic", "Whether a shift to the right keeps the sign.");
+  }
+  void InferShape() {
+    operation = is_arithmetic ? kArithmetic : kLogical;
+    Elementwise::InferShape();
+  }
+};
+
+struct NextAfter : Elementwise {
+  NextAfter() { operation = kNextAfter; }
+  void Make(OpProtoMaker& maker) {
+    maker.AddComment("The float next to x, in the direction of y.");
+    maker.AddInput(x, "x", "The floats to start from.");
+    maker.AddInput(y, "y", "The floats to move toward.");
+    maker.AddOutput(out, "out", "Has the dims that x and y broadcast to, and the LoD of x.");
+  }
+};
+
 struct Atan2 : Binary {
   void Make(OpProtoMaker& maker) {
     maker.AddComment("The angle of the point (X2, X1). Integers give float64.");
@@ -178,6 +202,13 @@ OAR_REGISTER(registry) {
   Add<kBitAnd, "The bits that are in both.">(registry, "bitwise_and", kBits);
   Add<kBitOr, "The bits that are in either.">(registry, "bitwise_or", kBits);
   Add<kBitXor, "The bits that are in just one.">(registry, "bitwise_xor", kBits);
+  Add<kTruncDivide, "x / y, rounded toward zero.">(registry, "trunc_divide", kCountable);
+  Add<kCopySign, "x with the sign of y.">(registry, "copysign", kRealTypes);
+  registry.Op<Shift<kShiftLeft, kShiftLeft, "x << y.">>("bitwise_left_shift")
+      .Kernels<ElementwiseKernel>(kAllPlaces, kIntegerTypes);
+  registry.Op<Shift<kShiftRight, kShiftRightLogical, "x >> y.">>("bitwise_right_shift")
+      .Kernels<ElementwiseKernel>(kAllPlaces, kIntegerTypes);
+  registry.Op<NextAfter>("nextafter").Kernels<ElementwiseKernel>(kAllPlaces, kFloatTypes);
   registry.Op<Atan2>("atan2").Kernels<Atan2Kernel>(kAllPlaces, kFloatTypes);
   registry.Op<Sum>("sum").Kernels<SumKernel>(kAllPlaces, kNumberTypes + kComplexTypes);
 
@@ -192,6 +223,8 @@ OAR_REGISTER(registry) {
       {"floor_divide", "elementwise_floordiv", "X Y"},
       {"fmax fmin heaviside", "elementwise_*", "X Y"},
       {"elementwise_pow bitwise_and bitwise_or bitwise_xor", "*", "X Y"},
+      {"trunc_divide copysign bitwise_left_shift bitwise_right_shift", "*", "X Y"},
+      {"nextafter", "*", "x y", "out"},
       {"atan2", "*", "X1 X2"},
       {"add_n", "sum"},
   });

@@ -45,6 +45,7 @@ struct FloatFormula {
       case Function::kAsinh: return std::asinh(x);
       case Function::kAtan: return std::atan(x);
       case Function::kAtanh: return std::atanh(x);
+      case Function::kBessel: return static_cast<T>(Bessel(x, a != 0, b != 0));
       case Function::kCeil: return std::ceil(x);
       case Function::kClip: return Clip(x, a, b);
       case Function::kCos: return std::cos(x);

@@ -31,6 +31,7 @@ enum class Function {
   kAsinh,
   kAtan,
   kAtanh,
+  kBessel,  // Modified, of the first kind and order a, 0 or 1; times e^-|x| if b is not 0.
   kCos,
   kCosh,
   kDigamma,

@@ -65,15 +65,17 @@ struct FrobeniusNorm : Norm {
 
 template <class T>
 struct NormKernel {
-  static void Compute(const Norm& op, Device& device) {
+  static void Compute(const Norm& op, Device& device) { Measure(op, device, op.x.span<T>()); }
+
+  static void Measure(const Norm& op, Device& device, std::span<const T> x) {
     const std::span<T> out = op.out.span<T>();
     if (op.order == 2) {
-      ReduceAxes(device, Reducer::kSumOfSquares, op.reduction, op.x.data<T>(), out.data());
+      ReduceAxes(device, Reducer::kSumOfSquares, op.reduction, x.data(), out.data());
       return Apply(device, Formula(Function::kSqrt), out);
     }
     Scratch scratch(device);
-    const std::span<T> sizes(scratch.Take<T>(op.x.numel()), op.x.numel());
-    Evaluate(device, Formula(Function::kAbs), op.x.data<T>(), sizes.data(), op.x.numel());
+    const std::span<T> sizes(scratch.Take<T>(std::ssize(x)), x.size());
+    Evaluate(device, Formula(Function::kAbs), x.data(), sizes.data(), std::ssize(x));
     const bool is_extreme = std::isinf(op.order);
     const bool has_power = op.order != 0 && op.order != 1 && !is_extreme;
     if (op.order == 0) Apply(device, Formula(Function::kSign), sizes);
@@ -82,6 +84,37 @@ struct NormKernel {
     ReduceAxes(device, is_extreme ? extreme : Reducer::kSum, op.reduction, sizes.data(),
                out.data());
     if (has_power) Apply(device, Formula(Function::kPow, 1.0 / op.order), out);
+  }
+};
+
+struct Dist : Norm {
+  In y;
+  Broadcast broadcast;
+
+  void Make(OpProtoMaker& maker) {
+    maker.AddComment("The p-norm of all of x - y.");
+    maker.AddInput(x, "X", "A tensor.");
+    maker.AddInput(y, "Y", "Another. The two broadcast.");
+    maker.AddOutput(out, "Out", "One number.");
+    maker.AddAttr(order, "p", "0 counts the differences; infinities take the extremes.");
+  }
+  void InferShape() {
+    CheckSameType(x, y);
+    const Dims dims = BroadcastDims(x.dims(), y.dims());
+    broadcast = Broadcast(dims, {x.dims(), y.dims()});
+    reduction = Reduction(dims, {});
+    out.Set(x.dtype(), {});
+  }
+};
+
+template <class T>
+struct DistKernel {
+  static void Compute(const Dist& op, Device& device) {
+    Scratch scratch(device);
+    const std::span<T> gaps(scratch.Take<T>(op.broadcast.numel()), op.broadcast.numel());
+    Combine(device, Operation::kSubtract, op.broadcast, op.x.data<T>(), op.y.data<T>(),
+            gaps.data());
+    NormKernel<T>::Measure(op, device, gaps);
   }
 };
 
@@ -226,12 +259,14 @@ struct CosSimKernel {
 OAR_REGISTER(registry) {
   registry.Op<PNorm>("p_norm").Kernels<NormKernel>(kAllPlaces, kFloatTypes);
   registry.Op<FrobeniusNorm>("frobenius_norm").Kernels<NormKernel>(kAllPlaces, kFloatTypes);
+  registry.Op<Dist>("dist").Kernels<DistKernel>(kAllPlaces, kFloatTypes);
   registry.Op<LogSumExp>("logsumexp").Kernels<LogSumExpKernel>(kAllPlaces, kFloatTypes);
   registry.Op<Normalize>("norm").Kernels<NormalizeKernel>(kAllPlaces, kFloatTypes);
   registry.Op<CosSim>("cos_sim").Kernels<CosSimKernel>(kAllPlaces, kFloatTypes);
 
   registry.AddPaddle3Rows({
       {"frobenius_norm", "*", "X @axis", "Out", "axis>dim keepdim>keep_dim"},
+      {"dist", "*", "X Y"},
       {"logsumexp p_norm", "*"},
       {"norm", "*", "X", "Out Norm"},
   });

@@ -26,11 +26,27 @@ void Variance(Translator& translator, const Op& op) {
                     translator.values().Define(op.results[0]));
 }
 
+// beta * input + alpha * x * y, for batches of matrices.
+void BatchedAddMm(Translator& translator, const Op& op) {
+  ExpectArity(op, 3, 1);
+  const Type& type = op.results[0].type;
+  const auto scaled = [&](Value& value, const char* factor) {
+    return &translator.Apply("scale", {&value}, *value.type, {{"scale", NumberAttr(op, factor)}});
+  };
+  Value& product =
+      translator.Apply("matmul_v2", {&translator.Operand(op, 1), &translator.Operand(op, 2)}, type);
+  Value& sum =
+      translator.Apply("elementwise_add",
+                       {scaled(product, "alpha"), scaled(translator.Operand(op, 0), "beta")}, type);
+  translator.Assign(sum, translator.values().Define(op.results[0]));
+}
+
 }  // namespace
 
 OAR_REGISTER(registry) {
   AddTranslation(registry, "pd_op.var", Variance);
   AddTranslation(registry, "pd_op.std", Variance);
+  AddTranslation(registry, "pd_op.baddbmm", BatchedAddMm);
 }
 
 }  // namespace oar::pir

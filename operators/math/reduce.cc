@@ -1,4 +1,5 @@
 // Ops that reduce a tensor over some of its axes.
+#include "operators/kernels/common/diagonal.h"
 #include "operators/math/cast.h"
 #include "operators/math/complex.h"
 #include "operators/math/family.h"
@@ -101,6 +102,35 @@ struct ReduceWhole : Reducing {
   }
 };
 
+struct Trace : Reducing {
+  Diagonal diagonal;
+
+  void Make(OpProtoMaker& maker) {
+    maker.AddComment("The sum along a diagonal of each matrix of a tensor.");
+    maker.AddInput(x, "Input", "The tensor.");
+    maker.AddOutput(out, "Out", "Has its other axes.");
+    maker.AddAttr(diagonal.offset, "offset", "The diagonal, counted up from the main one.");
+    maker.AddAttr(diagonal.row_axis, "axis1", "The axis of the matrices' rows.");
+    maker.AddAttr(diagonal.column_axis, "axis2", "The axis of their columns.");
+  }
+  void InferShape() {
+    const int64_t last_axis = -1;
+    reduction = Reduction(diagonal.DimsIn(x.dims()), {&last_axis, 1});
+    out.Set(x.dtype(), reduction.ResultDims(false));
+  }
+};
+
+template <class T>
+struct TraceKernel {
+  static void Compute(const Trace& op, Device& device) {
+    const StridedView view = op.diagonal.ViewIn(op.x.dims());
+    Scratch scratch(device);
+    T* terms = scratch.Take<T>(view.dims.numel());
+    StridedCopy(view, op.x.dtype()).Run(device, terms, op.x.raw());
+    ReduceAxes(device, kSum, op.reduction, terms, op.out.data<T>());
+  }
+};
+
 template <class Op, class... Ts>
 void Add(Registry& registry, std::string_view type, Types<Ts...> types) {
   registry.Op<Op>(type).template Kernels<ReduceKernel>(kAllPlaces, types);
@@ -127,12 +157,14 @@ OAR_REGISTER(registry) {
   Add<ReduceWhole<kMean, "The mean of all the elements.", 0>>(registry, "mean", kFloatTypes);
   Add<ReduceWhole<kSumOfSquares, "The sum of the squares of all the elements.", 1>>(
       registry, "squared_l2_norm", kFloatTypes);
+  registry.Op<Trace>("trace").Kernels<TraceKernel>(kAllPlaces, kNumberTypes);
 
   registry.AddPaddle3Rows({
       // Paddle 3's `sum` and `mean` are not the legacy ops of those names.
       {"sum", "reduce_sum", "X @axis", "Out", "axis>dim keepdim>keep_dim dtype>out_dtype"},
       {"mean max min prod", "reduce_*", "X @axis", "Out", "axis>dim keepdim>keep_dim"},
       {"all any amax amin", "reduce_*", "X", "Out", "axis>dim keepdim>keep_dim"},
+      {"trace", "*", "Input"},
       {"mean_all", "mean"},
       {"squared_l2_norm", "*"},
   });

@@ -1,5 +1,9 @@
-// Running sums and products along an axis.
+// Running sums, products and extremes along an axis.
+#include <cmath>
+#include <limits>
+
 #include "operators/math/family.h"
+#include "operators/math/index_writer.h"
 #include "operators/math/reduction.h"
 
 namespace oar::math {
@@ -26,8 +30,9 @@ struct CumSum : Scan {
   Scalar axis = -1;
   bool flatten = false;
 
-  void Make(OpProtoMaker& maker) {
-    Declare(maker, "Running sums along an axis.");
+  void Make(OpProtoMaker& maker) { Declare(maker, "Running sums along an axis."); }
+  void Declare(OpProtoMaker& maker, std::string_view comment) {
+    Scan::Declare(maker, comment);
     maker.AddAttr(axis, "axis", "The axis to scan.");
     maker.AddAttr(flatten, "flatten", "Whether to make X one axis first.");
   }
@@ -100,14 +105,120 @@ struct ScanKernel {
   }
 };
 
+struct LogCumSumExp : CumSum {
+  void Make(OpProtoMaker& maker) {
+    Declare(maker, "log(cumsum(e^x)) along an axis, without overflow.");
+  }
+};
+
+template <class T>
+struct ScanLogSumExp {
+  AxisSplit split;
+  bool exclusive;
+  bool reverse;
+  const T* x;
+  T* out;
+
+  OAR_HOST_DEVICE void operator()(int64_t fiber) const {
+    const int64_t start = split.StartOf(fiber);
+    T total = std::numeric_limits<T>::lowest();  // As in Paddle, for the log of 0.
+    for (int64_t step = 0; step < split.length; ++step) {
+      const int64_t at = start + (reverse ? split.length - 1 - step : step) * split.inner;
+      const T before = total;
+      const T gap = x[at] == before ? 0 : std::abs(x[at] - before);
+      total = (before > x[at] ? before : x[at]) + std::log1p(std::exp(-gap));
+      out[at] = exclusive ? before : total;
+    }
+  }
+};
+
+template <class T>
+struct LogCumSumExpKernel {
+  template <class Device>
+  static void Compute(const Scan& op, Device& device) {
+    device.ForEach(
+        op.split.fibers(),
+        ScanLogSumExp<T>{op.split, op.exclusive, op.reverse, op.x.data<T>(), op.out.data<T>()},
+        op.split.length * 32);
+  }
+};
+
+struct CumExtreme {
+  In x;
+  Out out;
+  Out indices;
+  int64_t axis = -1;
+  DataType dtype = DataType::kInt64;
+  bool largest = true;
+  AxisSplit split;
+
+  void Make(OpProtoMaker& maker) {
+    maker.AddComment(largest ? "The largest element so far along an axis. A NaN spreads."
+                             : "The smallest element so far along an axis. A NaN spreads.");
+    maker.AddInput(x, "x", "The tensor to scan.");
+    maker.AddOutput(out, "out", "Has the dims and LoD of x.");
+    maker.AddOutput(indices, "indices", "Where each last occurred along the axis.").Optional();
+    maker.AddAttr(axis, "axis", "The axis to scan.");
+    maker.AddAttr(dtype, "dtype", "The type of the indices.");
+  }
+  void InferShape() {
+    CheckIndexType(dtype);
+    split = AxisSplit::Of(x.dims(), axis);
+    out.SetLike(x);
+    out.ShareLoD(x);
+    indices.Set(dtype, x.dims());
+  }
+};
+
+struct CumMin : CumExtreme {
+  CumMin() { largest = false; }
+};
+
+template <class T>
+struct ScanExtremes {
+  AxisSplit split;
+  bool largest;
+  const T* x;
+  T* out;
+  IndexWriter indices;
+
+  OAR_HOST_DEVICE void operator()(int64_t fiber) const {
+    int64_t at = split.StartOf(fiber);
+    T best = x[at];
+    for (int64_t step = 0, best_step = 0; step < split.length; ++step, at += split.inner) {
+      if (IsNan(x[at]) || (largest ? x[at] >= best : x[at] <= best)) {
+        best = x[at];
+        best_step = step;
+      }
+      out[at] = best;
+      indices.Put(at, best_step);
+    }
+  }
+};
+
+template <class T>
+struct CumExtremeKernel {
+  template <class Device>
+  static void Compute(const CumExtreme& op, Device& device) {
+    device.ForEach(op.split.fibers(),
+                   ScanExtremes<T>{op.split, op.largest, op.x.data<T>(), op.out.data<T>(),
+                                   IndexWriter(op.indices)},
+                   op.split.length * 2);
+  }
+};
+
 }  // namespace
 
 OAR_REGISTER(registry) {
   registry.Op<CumSum>("cumsum").Kernels<ScanKernel>(kAllPlaces, kNumberTypes);
   registry.Op<CumProd>("cumprod").Kernels<ScanKernel>(kAllPlaces, kNumberTypes);
+  registry.Op<LogCumSumExp>("logcumsumexp").Kernels<LogCumSumExpKernel>(kAllPlaces, kFloatTypes);
+  registry.Op<CumExtreme>("cummax").Kernels<CumExtremeKernel>(kAllPlaces, kNumberTypes);
+  registry.Op<CumMin>("cummin").Kernels<CumExtremeKernel>(kAllPlaces, kNumberTypes);
 
   registry.AddPaddle3Rows({
-      {"cumprod", "*"},
+      {"cumprod logcumsumexp", "*"},
+      {"cummax cummin", "*", "x", "out indices"},
       {"cumsum", "*", "X @axis"},
   });
 }

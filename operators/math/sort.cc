@@ -1,10 +1,11 @@
 // Sorting along an axis, whole or in part. A NaN counts as the largest value, and equal values stay
 // in the order of their positions.
 #include <algorithm>
-#include <bit>
+#include <cmath>
 
 #include "operators/math/family.h"
 #include "operators/math/reduction.h"
+#include "operators/math/sorting.h"
 
 namespace oar::math {
 namespace {
@@ -105,67 +106,140 @@ struct KthValue : Sort {
   }
 };
 
-// Every dtype is sorted as these.
-struct Entry {
-  int64_t key;
-  int64_t position;
-
-  bool operator<(const Entry& other) const {
-    return key != other.key ? key < other.key : position < other.position;
-  }
-};
-
-// An integer that is ordered as `x` is.
-template <class T>
-int64_t KeyOf(T x) {
-  if constexpr (std::is_integral_v<T>) {
-    return x;
-  } else {
-    const auto bits = std::bit_cast<int64_t>(static_cast<double>(x));
-    return IsNan(x) ? INT64_MAX : bits < 0 ? INT64_MIN - bits : bits;
-  }
-}
-
 // Puts the right entries, in order, from `first` up to `last`.
 void SortPart(Entry* entries, int64_t count, int64_t first, int64_t last) {
-  constexpr int64_t kFew = 64;  // A heap wins while most entries never enter it.
-  if (last <= count / kFew) return std::partial_sort(entries, entries + last, entries + count);
   if (last < count) std::nth_element(entries, entries + last - 1, entries + count);
   if (first + 1 < last || last == count) std::sort(entries, entries + last);
 }
 
+// One fiber's keys, turned over for a descending sort.
+template <class T>
+struct Keys {
+  // A block of fixed length is what compilers vectorise at -O2.
+  static constexpr int64_t kBlock = 16;
+
+  const T* x;
+  int64_t stride;
+  Key<T> flip;
+
+  Key<T> operator[](int64_t i) const { return KeyOf(x[i * stride]) ^ flip; }
+
+  Key<T> Least(int64_t begin, int64_t end) const {
+    Key<T> least = (*this)[begin];
+    for (; stride == 1 && begin + kBlock <= end; begin += kBlock) {
+      for (int64_t i = 0; i < kBlock; ++i)
+        least = std::min<Key<T>>(least, KeyOf(x[begin + i]) ^ flip);
+    }
+    for (; begin < end; ++begin) least = std::min(least, (*this)[begin]);
+    return least;
+  }
+};
+
+// Finds the few elements of a long fiber that may be among its first `wanted`. The fiber is cut
+// into groups, and those elements all lie in the `wanted` groups whose own first come first.
+struct Sieve {
+  int64_t length;
+  int64_t wanted;
+  int64_t group;
+  int64_t groups;
+
+  // This size of group makes the room least.
+  Sieve(int64_t length, int64_t wanted, int64_t block)
+      : length(length),
+        wanted(wanted),
+        group(block * std::max<int64_t>(std::llround(std::sqrt(length / wanted)) / block, 1)),
+        groups((length + group - 1) / group) {}
+
+  bool pays() const { return groups >= 2 * wanted; }
+  int64_t room() const { return pays() ? groups + wanted * group : length; }
+
+  // Writes entries at the start of the room, and returns how many.
+  template <class T>
+  int64_t Collect(const Keys<T>& keys, Entry* entries) const {
+    if (!pays()) {
+      for (int64_t i = 0; i < length; ++i) entries[i] = {keys[i], i};
+      return length;
+    }
+    Entry* const firsts = entries + wanted * group;
+    for (int64_t i = 0, begin = 0; i < groups; ++i, begin += group) {
+      firsts[i] = {keys.Least(begin, std::min(begin + group, length)), begin};
+    }
+    std::nth_element(firsts, firsts + wanted - 1, firsts + groups);
+    const int64_t limit = firsts[wanted - 1].key;
+    int64_t count = 0;
+    for (const Entry& first : std::span(firsts, wanted)) {
+      const int64_t end = std::min(first.position + group, length);
+      for (int64_t i = first.position; i < end; ++i) {
+        entries[count] = {keys[i], i};
+        count += entries[count].key <= limit ? 1 : 0;
+      }
+    }
+    return count;
+  }
+};
+
 template <class T>
 struct SortKernel {
   static void Compute(const Sort& op, CpuDevice& device) {
-    constexpr int64_t kCost = 8;
     const AxisSplit& split = op.split;
     const AxisSplit result{split.outer, op.last - op.first, split.inner};
-    const int64_t flip = op.descending ? -1 : 0;
+    const Sieve sieve(split.length, op.last, Keys<T>::kBlock);
     const T* x = op.x.data<T>();
     T* out = op.out.data<T>();
     auto* indices = op.indices.data<int64_t>();
-    // Each task has its own entries, so a single long fiber does not take room for every thread.
-    const int64_t tasks = std::min<int64_t>(device.threads(), split.fibers());
-    const int64_t share = (split.fibers() + tasks - 1) / tasks;
-    Scratch scratch(device);
-    auto* room = scratch.Take<Entry>(tasks * split.length);
-    const auto sort_share = [&](int64_t task) {
-      Entry* entries = room + task * split.length;
-      for (int64_t fiber = task * share; fiber < std::min((task + 1) * share, split.fibers());
-           ++fiber) {
-        const T* from = x + split.StartOf(fiber);
-        for (int64_t i = 0; i < split.length; ++i) {
-          entries[i] = {KeyOf(from[i * split.inner]) ^ flip, i};
-        }
-        SortPart(entries, split.length, op.first, op.last);
-        for (int64_t i = op.first, at = result.StartOf(fiber); i < op.last;
-             ++i, at += split.inner) {
-          if (out != nullptr) out[at] = from[entries[i].position * split.inner];
-          if (indices != nullptr) indices[at] = entries[i].position;
-        }
+    ForEachFiber(device, split, sieve.room(), [&](int64_t fiber, Entry* entries) {
+      const Keys<T> keys{x + split.StartOf(fiber), split.inner, op.descending ? -1 : 0};
+      SortPart(entries, sieve.Collect(keys, entries), op.first, op.last);
+      for (int64_t i = op.first, at = result.StartOf(fiber); i < op.last; ++i, at += split.inner) {
+        if (out != nullptr) out[at] = keys.x[entries[i].position * split.inner];
+        if (indices != nullptr) indices[at] = entries[i].position;
       }
-    };
-    device.ForEach(tasks, sort_share, share * split.length * kCost);
+    });
+  }
+};
+
+struct Mode : Sort {
+  bool keep_axis = false;
+
+  void Make(OpProtoMaker& maker) {
+    Declare(maker, "The least of the commonest values along an axis, and where it last occurs.");
+    maker.AddAttr(axis, "axis", "The axis to search along.");
+    maker.AddAttr(keep_axis, "keepdim", "Whether that axis stays, as a dim of 1.");
+  }
+  void InferShape() {
+    split = AxisSplit::Of(x.dims(), axis);
+    OAR_ENFORCE(split.length != 0, "there is no commonest value along an empty axis of ", x.dims());
+    SetOutputs(Reduction(x.dims(), {&axis, 1}).ResultDims(keep_axis));
+  }
+};
+
+// The last entry of the first longest run of equal keys, once they are sorted.
+int64_t PositionOfMode(Entry* entries, int64_t count) {
+  std::sort(entries, entries + count);
+  int64_t position = 0;
+  for (int64_t i = 0, run = 0, longest = 0; i < count; ++i) {
+    run = i > 0 && entries[i].key == entries[i - 1].key ? run + 1 : 1;
+    if (run <= longest) continue;
+    longest = run;
+    position = entries[i].position;
+  }
+  return position;
+}
+
+template <class T>
+struct ModeKernel {
+  static void Compute(const Mode& op, CpuDevice& device) {
+    const AxisSplit& split = op.split;
+    const T* x = op.x.data<T>();
+    T* out = op.out.data<T>();
+    auto* indices = op.indices.data<int64_t>();
+    ForEachFiber(device, split, split.length, [&](int64_t fiber, Entry* entries) {
+      const Keys<T> keys{x + split.StartOf(fiber), split.inner, 0};
+      for (int64_t i = 0; i < split.length; ++i) entries[i] = {keys[i], i};
+      const int64_t position = PositionOfMode(entries, split.length);
+      if (out != nullptr) out[fiber] = keys.x[position * split.inner];
+      if (indices != nullptr) indices[fiber] = position;
+    });
   }
 };
 
@@ -176,10 +250,11 @@ OAR_REGISTER(registry) {
   registry.Op<TopK>("top_k").Kernels<SortKernel>(kCpu, kNumberTypes);
   registry.Op<TopKV2>("top_k_v2").Kernels<SortKernel>(kCpu, kNumberTypes);
   registry.Op<KthValue>("kthvalue").Kernels<SortKernel>(kCpu, kNumberTypes);
+  registry.Op<Mode>("mode").Kernels<ModeKernel>(kCpu, kNumberTypes);
 
   registry.AddPaddle3Rows({
       {"topk", "top_k_v2", "X @k", "Out Indices"},
-      {"argsort kthvalue", "*", "X", "Out Indices"},
+      {"argsort kthvalue mode", "*", "X", "Out Indices"},
   });
 }
 

@@ -33,6 +33,25 @@ OAR_HOST_DEVICE inline double Digamma(double x) {
   return sum + std::log(x) - 0.5 / x - r * series;
 }
 
+// The modified Bessel function of the first kind, of order 0 or 1; if `scaled`, times e^-|x|.
+OAR_HOST_DEVICE inline double Bessel(double x, bool is_odd, bool scaled) {
+  constexpr double kFar = 20;  // From here, 30 terms of the asymptotic series are exact.
+  const double order = is_odd ? 1 : 0;
+  const double size = std::abs(x);
+  double sum = 1;
+  double term = 1;
+  if (size < kFar) {
+    for (int k = 1; term > sum * 1e-17; ++k) sum += term *= size * size / (4 * k * (k + order));
+    sum *= (is_odd ? size / 2 : 1) * (scaled ? std::exp(-size) : 1);
+  } else {
+    for (int k = 1; k <= 30; ++k) {
+      sum += term *= ((2 * k - 1) * (2 * k - 1) - 4 * order) / (8 * k * size);
+    }
+    sum *= (scaled ? 1 : std::exp(size)) / std::sqrt(2 * std::numbers::pi * size);
+  }
+  return is_odd ? std::copysign(sum, x) : sum;
+}
+
 OAR_HOST_DEVICE inline double ErfInverse(double y) {
   const double size = std::abs(y);
   if (size == 1) return y * std::numeric_limits<double>::infinity();

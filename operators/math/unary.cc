@@ -37,6 +37,19 @@ struct Scale : Pointwise {
   }
 };
 
+// Paddle 2.6 puts a scale by 1 after each result of a program, whatever its dtype.
+template <class Half>
+struct ScaleHalvesKernel {
+  static void Compute(const Scale& op, Device& device) {
+    Scratch scratch(device);
+    const int64_t count = op.x.numel();
+    auto* floats = scratch.Take<float>(count);
+    Cast(device, kDataTypeOf<Half>, op.x.raw(), DataType::kFloat32, floats, count);
+    Evaluate(device, op.formula, floats, floats, count);
+    Cast(device, DataType::kFloat32, floats, kDataTypeOf<Half>, op.out.raw(), count);
+  }
+};
+
 struct Abs : Pointwise {
   void Make(OpProtoMaker& maker) { Declare(maker, "The absolute value, which is real."); }
   void InferShape() {
@@ -129,6 +142,16 @@ struct Logit : Pointwise {
   void InferShape() { Apply(kLogit, eps); }
 };
 
+template <int kOrder, bool kScaled, Comment kComment>
+struct Bessel : Pointwise {
+  void Make(OpProtoMaker& maker) {
+    maker.AddComment(kComment.text);
+    maker.AddInput(x, "x", "A tensor of any shape.");
+    maker.AddOutput(out, "out", "Has the dims and LoD of x.").MayOverwrite(x).SelectsKernel();
+  }
+  void InferShape() { Apply(kBessel, kOrder, kScaled); }
+};
+
 }  // namespace
 
 void Pointwise::Apply(Function function, double a, double b, double c) {
@@ -141,7 +164,9 @@ void Pointwise::Apply(Function function, double a, double b, double c) {
 
 OAR_REGISTER(registry) {
   constexpr auto kInexact = kFloatTypes + kComplexTypes;
-  AddPointwise<Scale>(registry, "scale", kRealTypes + kComplexTypes);
+  registry.Op<Scale>("scale")
+      .Kernels<PointwiseKernel>(kAllPlaces, kRealTypes + kComplexTypes)
+      .Kernels<ScaleHalvesKernel>(kAllPlaces, Types<Float16, BFloat16>());
   AddPointwise<Increment>(registry, "increment", kNumberTypes);
   AddPointwise<Clip>(registry, "clip", kNumberTypes);
   AddPointwise<Pow>(registry, "pow", kNumberTypes + kComplexTypes);
@@ -181,12 +206,18 @@ OAR_REGISTER(registry) {
   AddPointwise<Plain<kErfInverse, "The inverse error function.">>(registry, "erfinv");
   AddPointwise<Plain<kLogGamma, "log |gamma(x)|.">>(registry, "lgamma");
   AddPointwise<Plain<kDigamma, "The derivative of lgamma.">>(registry, "digamma");
+  AddPointwise<Bessel<0, false, "The modified Bessel function of order 0.">>(registry, "i0");
+  AddPointwise<Bessel<1, false, "The modified Bessel function of order 1.">>(registry, "i1");
+  AddPointwise<Bessel<0, true, "i0(x) / e^|x|.">>(registry, "i0e");
+  AddPointwise<Bessel<1, true, "i1(x) / e^|x|.">>(registry, "i1e");
 
   registry.AddPaddle3Rows({
       {"abs acos acosh asin asinh atan atanh ceil cos cosh digamma erf erfinv exp expm1 floor "
        "lgamma log log10 log1p log2 logit reciprocal rsqrt sign sin sinh sqrt square tan tanh "
        "trunc round",
        "*"},
+      {"gammaln", "lgamma"},
+      {"i0 i0e i1 i1e", "*", "x", "out"},
       {"pow", "*", "X", "Out", "y>factor"},
       {"scale", "*", "X @scale"},
       {"clip", "*", "X @min @max"},

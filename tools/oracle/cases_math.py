@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from .case import Array, Case, Draw, Results, Tensor, generates
+from .case import Array, Call, Case, Draw, Results, Tensor, generates
 from .cases_fill import DTYPES
 
 FLOATS = ["float32", "float32", "float64"]
@@ -320,3 +320,77 @@ def sort(op: str, draw: Draw) -> Case:
     if op.startswith("top_k") and draw.chance(0.3):
         inputs["K"] = np.array([attrs.pop("k")], "int32")
     return Case(op, inputs, attrs, ["Out", "Indices"], tolerance=0)
+
+
+@generates("scale")
+def scale_of_halves(op: str, draw: Draw) -> Case:
+    # As uint16, these are the bits of bfloat16. Paddle has no CPU kernel for float16.
+    bits = (draw.ints(draw.shape(), "float32").view("uint32") >> 16).astype("uint16")
+    return Case(
+        op, {"X": bits}, {"scale": draw.choice([1.0, 0.5]), "bias": draw.choice([0.0, 2.0])}
+    )
+
+
+@generates("i0", "i0e", "i1", "i1e", fixtures=1)
+def bessel(op: str, draw: Draw) -> Case:
+    x = draw.floats(draw.shape(), draw.choice(FLOATS), -40, 40)
+    return Case(op, {"x": x}, outputs=["out"], tolerance=1e-5 if x.dtype == "float32" else 1e-13)
+
+
+@generates("trunc_divide", "copysign", fixtures=0, paddle3_fixtures=3)
+def new_elementwise(op: str, draw: Draw) -> Case:
+    x_shape, y_shape, _ = operand_shapes(draw, has_axis=False)
+    dtype = draw.choice(NUMBERS)
+    inputs = {"X": draw.values(x_shape, dtype), "Y": nonzero(draw.values(y_shape, dtype))}
+    return Case(op, inputs, call=Call(f"_C_ops.{op}"))
+
+
+@generates("bitwise_left_shift", "bitwise_right_shift", fixtures=0, paddle3_fixtures=3)
+def shift(op: str, draw: Draw) -> Case:
+    shape, dtype = draw.shape(), draw.choice(BITS[1:])
+    x = draw.values(shape, dtype)
+    counts = draw.ints(shape, dtype, 0 if dtype == "uint8" else -1, 8 * x.itemsize + 1)
+    attrs = {"is_arithmetic": draw.chance()}
+    return Case(op, {"X": x, "Y": counts}, attrs, call=Call(op, keywords=attrs))
+
+
+@generates("nextafter")
+def nextafter(op: str, draw: Draw) -> Case:
+    shape, dtype = draw.shape(), draw.choice(FLOATS)
+    inputs = {slot: nonzero(draw.floats(shape, dtype)) for slot in "xy"}
+    return Case(op, inputs, outputs=["out"], tolerance=0)
+
+
+@generates("lerp")
+def lerp(op: str, draw: Draw) -> Case:
+    shape, dtype = draw.shape(), draw.choice(FLOATS)
+    shapes = {slot: [draw.choice([dim, 1]) for dim in shape] for slot in ("X", "Y", "Weight")}
+    return Case(op, {slot: draw.floats(dims, dtype) for slot, dims in shapes.items()})
+
+
+@generates("isclose", "allclose", fixtures=3)
+def close(op: str, draw: Draw) -> Case:
+    x = draw.floats(draw.shape(), draw.choice(FLOATS))
+    y = x + draw.floats(x.shape, x.dtype.name, -0.1, 0.1) * draw.choice([0, 1])
+    x[x > 1.5] = y[y > 1.5] = np.nan
+    attrs = {"rtol": "0.0312", "atol": "0.0567", "equal_nan": draw.chance()}
+    return Case(op, {"Input": x, "Other": y}, draw.some(attrs))
+
+
+@generates("logcumsumexp", fixtures=3)
+def logcumsumexp(op: str, draw: Draw) -> Case:
+    x = draw.floats(draw.shape(), draw.choice(FLOATS), -200, 200)
+    # Paddle copies a tensor of one element, even for an exclusive sum.
+    attrs: dict[str, Any] = {"exclusive": draw.chance() and x.size > 1, "reverse": draw.chance()}
+    attrs |= draw.choice([{"flatten": True}, {"axis": draw.axis(x.ndim)}])
+    return Case(op, {"X": x}, attrs)
+
+
+@generates("partial_sum", "partial_concat")
+def partial(op: str, draw: Draw) -> Case:
+    shape, dtype = draw.shape(2, 2), draw.choice(NUMBERS)
+    start = draw.integer(0, shape[1] - 1)
+    length = draw.choice([-1, draw.integer(1, shape[1] - start)])
+    start -= shape[1] * (op == "partial_concat" and draw.chance())
+    matrices = [draw.values(shape, dtype) for _ in range(draw.integer(1, 3))]
+    return Case(op, {"X": matrices}, {"start_index": start, "length": length})

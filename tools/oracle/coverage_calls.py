@@ -250,7 +250,8 @@ _FUNCTIONAL: dict[str, Call] = {
 
 # Paddle has these for GPUs alone, so it cannot give a result to compare with.
 _GPU_ONLY = """flash_attention_v3_varlen flash_attn_qkvpacked flash_attn_varlen_qkvpacked
-    flashmask_attention fp8_fp8_half_gemm_fused margin_cross_entropy moe_permute moe_unpermute sparse_attention"""
+    flashmask_attention fp8_fp8_half_gemm_fused margin_cross_entropy moe_permute moe_unpermute
+    sparse_attention"""
 
 
 def _by_name(*tables: dict[str, Call]) -> dict[str, Call]:

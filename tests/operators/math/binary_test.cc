@@ -127,5 +127,12 @@ TEST(Where, BroadcastsAllThreeInputs) {
   ExpectOpFails({"where", {{"Condition", x}, {"X", x}, {"Y", y}}}, "must be bool, but is int64");
 }
 
+TEST(IsClose, AnInfinityIsCloseOnlyToItself) {
+  ExpectOp({"isclose",
+            {{"Input", F32({3}, {kInf, kInf, 1})}, {"Other", F32({3}, {kInf, -kInf, kInf})}},
+            {},
+            {{"Out", Bool({3}, {true, false, false})}}});
+}
+
 }  // namespace
 }  // namespace oar::testing

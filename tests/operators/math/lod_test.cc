@@ -18,9 +18,14 @@ TEST(LoDRules, HoldForEveryOp) {
        "elementwise_pow elementwise_sub sum where equal not_equal less_than less_equal "
        "greater_than greater_equal logical_and logical_or logical_xor logical_not bitwise_and "
        "bitwise_or bitwise_xor bitwise_not argsort top_k top_k_v2 kthvalue cumprod cos_sim"},
+      {"X",
+       "trunc_divide copysign bitwise_left_shift bitwise_right_shift lerp cross mode matrix_power "
+       "cholesky partial_sum partial_concat"},
       {"X1", "atan2"},
+      {"x", "nextafter i0 i0e i1 i1e cummax cummin"},
+      {"Input", "inverse"},
       // Along any axis but the first.
-      {"X", "cumsum", kAtTimes},
+      {"X", "cumsum logcumsumexp", kAtTimes},
       // oar keeps these, though Paddle 2.6 loses them. Fluid kept it for several of them.
       {"X", "abs"},
       {"X",
@@ -29,12 +34,14 @@ TEST(LoDRules, HoldForEveryOp) {
        kAtTimes},
       {kNoLoD,
        "arg_max arg_min mean logsumexp norm p_norm frobenius_norm squared_l2_norm equal_all "
-       "isfinite isinf isnan isfinite_v2 isinf_v2 isnan_v2"},
+       "isfinite isinf isnan isfinite_v2 isinf_v2 isnan_v2 isclose allclose dist kron trace "
+       "multi_dot determinant slogdeterminant solve triangular_solve cholesky_solve median "
+       "nanmedian unique unique_with_counts unique_consecutive searchsorted bincount histogram"},
   };
   const Tensor square = RandomTensor({2, 2});
   const NamedTensor x{"X", square};
   const std::vector<LoDExample> examples{
-      {"cumsum", {x}, {{"axis", 1}}},
+      {"cumsum logcumsumexp mode", {x}, {{"axis", 1}}},
       {"top_k_v2 kthvalue", {x}, {{"k", 1}}},
       {"reduce_sum reduce_mean reduce_max reduce_min reduce_prod reduce_amax reduce_amin",
        {x},

@@ -154,5 +154,12 @@ TEST(Cast, DefinesWhatDoesNotFit) {
   ExpectOpFails({"cast", {{"X", x}}, {{"out_dtype", -1}}}, "out_dtype is -1");
 }
 
+TEST(Scale, ByOneKeepsEveryFloat16) {
+  // From the least subnormal to infinity.
+  const Tensor x =
+      Generate<Float16>({43}, [](int64_t i) { return std::ldexp(-1.5, static_cast<int>(i) - 25); });
+  ExpectOp(Unary("scale", x, {}, x));
+}
+
 }  // namespace
 }  // namespace oar::testing

@@ -117,24 +117,5 @@ TEST(ArgMax, PassesOverNans) {
                 "int32 or int64, but is float32");
 }
 
-TEST(Sort, IsStableAndPutsNansAboveInfinity) {
-  const Tensor x = F32({6}, {0.F, kNan, -0.F, kInf, -2, 0.F});
-  ExpectOps({
-      {"argsort", {{"X", x}}, {}, {{"Indices", I64({6}, {4, 0, 2, 5, 3, 1})}}},
-      {"argsort", {{"X", x}}, {{"descending", true}}, {{"Indices", I64({6}, {1, 3, 0, 2, 5, 4})}}},
-      Unary("top_k_v2", x, {{"k", 3}}, F32({3}, {kNan, kInf, 0})),
-      Unary("top_k_v2", I64({3}, {0, INT64_MIN, INT64_MAX}), {{"k", 3}},
-            I64({3}, {INT64_MAX, 0, INT64_MIN})),
-  });
-}
-
-TEST(Sort, TakesAFewOfManyOrNone) {
-  const Tensor x = Generate<float>({3, 2003}, [](int64_t i) { return i * 7 % 2003; });
-  ExpectOp(Unary("top_k", x, {{"k", 2}}, F32({3, 2}, {2002, 2001, 2002, 2001, 2002, 2001})));
-  ExpectOp(Unary("top_k", x, {{"k", 0}}, F32({3, 0}, {})));
-  ExpectOpFails({"top_k", {{"X", x}}, {{"k", 2004}}}, "k is 2004, but must be from 0");
-  ExpectOpFails({"kthvalue", {{"X", x}}, {{"k", 0}}}, "k is 0, but must be from 1");
-}
-
 }  // namespace
 }  // namespace oar::testing

@@ -1,0 +1,54 @@
+// Linear interpolation between two tensors.
+#include "operators/kernels/common/map.h"
+#include "operators/math/family.h"
+
+namespace oar::math {
+namespace {
+
+struct Lerp {
+  In x;
+  In y;
+  In weight;
+  Out out;
+  Broadcast broadcast;
+
+  void Make(OpProtoMaker& maker) {
+    maker.AddComment("x + weight * (y - x). All three inputs broadcast.");
+    maker.AddInput(x, "X", "The result at a weight of 0.");
+    maker.AddInput(y, "Y", "The result at a weight of 1.");
+    maker.AddInput(weight, "Weight", "The weights.");
+    maker.AddOutput(out, "Out", "Has the LoD of X.").MayOverwrite(x).MayOverwrite(y);
+  }
+  void InferShape() {
+    CheckSameType(x, y);
+    CheckSameType(x, weight);
+    out.Set(x.dtype(), BroadcastDims(weight.dims(), BroadcastDims(x.dims(), y.dims())));
+    ShareLoDIfRowsMatch(out, x);
+    broadcast = Broadcast(out.dims(), {x.dims(), y.dims(), weight.dims()});
+  }
+};
+
+struct Interpolate {
+  template <class T>
+  OAR_HOST_DEVICE T operator()(T x, T y, T weight) const {
+    return x + weight * (y - x);
+  }
+};
+
+template <class T>
+struct LerpKernel {
+  static void Compute(const Lerp& op, Device& device) {
+    Map(device, op.broadcast, Interpolate(), op.out.data<T>(), op.x.data<T>(), op.y.data<T>(),
+        op.weight.data<T>());
+  }
+};
+
+}  // namespace
+
+OAR_REGISTER(registry) {
+  registry.Op<Lerp>("lerp").Kernels<LerpKernel>(kAllPlaces, kFloatTypes);
+
+  registry.AddPaddle3Rows({{"lerp", "*", "X Y Weight"}});
+}
+
+}  // namespace oar::math
