@@ -1,4 +1,5 @@
 // Numbers a step apart.
+#include <algorithm>
 #include <cmath>
 #include <type_traits>
 
@@ -33,21 +34,35 @@ struct Range {
   }
 
   int64_t Count() const {
-    OAR_ENFORCE(step.scalar() != Number(0), "the step is 0");
-    // Wide enough that integers divide exactly. Floats round as they do in their own type.
-    const auto rounded = [this](long double value) -> long double {
-      if (start.dtype() == DataType::kFloat32) return static_cast<float>(value);
-      return start.dtype() == DataType::kFloat64 ? static_cast<double>(value) : value;
-    };
-    const auto wide = [&](const In& in) -> long double {
-      if (start.scalar().is_integer()) return in.scalar().as<int64_t>();
-      return rounded(in.scalar().as<double>());
-    };
-    const long double steps = rounded(rounded(wide(end) - wide(start)) / wide(step));
-    const long double count = includes_end ? std::floor(steps) + 1 : std::ceil(steps);
+    const int64_t count = start.scalar().is_integer()           ? CountIntegers()
+                          : start.dtype() == DataType::kFloat32 ? CountFloats<float>()
+                                                                : CountFloats<double>();
     OAR_ENFORCE(count < INT64_MAX, "the range from ", start.scalar(), " to ", end.scalar(),
                 " in steps of ", step.scalar(), " has no end");
-    return count > 0 ? static_cast<int64_t>(count) : 0;
+    return count;
+  }
+
+  // These two stop at INT64_MAX.
+  int64_t CountIntegers() const {
+    const auto by = step.scalar().as<int64_t>();
+    OAR_ENFORCE(by != 0, "the step is 0");
+    const auto low = (by > 0 ? start : end).scalar().as<int64_t>();
+    const auto high = (by > 0 ? end : start).scalar().as<int64_t>();
+    if (high < low) return 0;
+    const uint64_t distance = static_cast<uint64_t>(high) - static_cast<uint64_t>(low);
+    const uint64_t stride = by > 0 ? by : -static_cast<uint64_t>(by);
+    if (distance / stride >= INT64_MAX) return INT64_MAX;
+    return static_cast<int64_t>(distance / stride) +
+           (includes_end || distance % stride != 0 ? 1 : 0);
+  }
+
+  // Floats round as they do in their own type.
+  template <class T>
+  int64_t CountFloats() const {
+    OAR_ENFORCE(step.scalar() != Number(0), "the step is 0");
+    const double steps = (end.scalar().as<T>() - start.scalar().as<T>()) / step.scalar().as<T>();
+    const double count = includes_end ? std::floor(steps) + 1 : std::ceil(steps);
+    return count < 0x1p63 ? static_cast<int64_t>(std::max(count, 0.0)) : INT64_MAX;
   }
 };
 
