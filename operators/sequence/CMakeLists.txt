@@ -13,6 +13,7 @@ oar_ops(
   sequence_erase.cc
   split_merge_lod_tensor.cc
   DEVICE
+  add_position_encoding.cc
   im2sequence.cc
   lookup_table.cc
   lstm.cc

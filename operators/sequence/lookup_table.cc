@@ -96,7 +96,7 @@ OAR_REGISTER(registry) {
   registry.Op<LookupTableV2>("lookup_table_v2").Kernel<LookupKernel>(kAllPlaces);
 
   registry.AddPaddle3Rows({
-      {"embedding", "lookup_table_v2", "Ids W"},
+      {"embedding embedding_with_scaled_gradient", "lookup_table_v2", "Ids W"},
       {"lookup_table", "*", "W Ids"},
   });
 }

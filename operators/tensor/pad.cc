@@ -123,6 +123,27 @@ struct Pad : Padding {
   }
 };
 
+struct PadConstantLike : Window {
+  In like;
+
+  void Make(OpProtoMaker& maker) {
+    maker.AddComment("Pads the end of each axis of Y with a value, up to the shape of X.");
+    maker.AddInput(like, "X", "Only its shape and LoD matter.").ShapeOnly();
+    maker.AddInput(x, "Y", "The tensor.");
+    maker.AddOutput(out, "Out", "Has the dims and LoD of X.");
+    maker.AddAttr(value, "pad_value", "The value.");
+  }
+  void InferShape() {
+    const auto fits = [](int64_t dim, int64_t room) { return room == kUnknown || dim <= room; };
+    OAR_ENFORCE(std::ranges::equal(x.dims(), like.dims(), fits), "Y is ", x.dims(),
+                ", which does not fit within X, ", like.dims());
+    Start(x.dims());
+    padded = like.dims();
+    out.Set(x.dtype(), padded);
+    out.ShareLoD(like);
+  }
+};
+
 struct ImagePadding : Padding {
   ChannelOrder layout = ChannelOrder::kFirst;
 
@@ -197,6 +218,7 @@ struct Roll : Window {
 
 OAR_REGISTER(registry) {
   registry.Op<Pad>("pad").Kernel<WindowKernel>(kAllPlaces);
+  registry.Op<PadConstantLike>("pad_constant_like").Kernel<WindowKernel>(kAllPlaces);
   registry.Op<Pad2d>("pad2d").Kernel<WindowKernel>(kAllPlaces);
   registry.Op<Pad3d>("pad3d").Kernel<WindowKernel>(kAllPlaces);
   registry.Op<Roll>("roll").Kernel<WindowKernel>(kAllPlaces);

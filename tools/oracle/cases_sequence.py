@@ -341,6 +341,15 @@ def scatter(op: str, draw: Draw) -> Case:
     return Case(op, {"X": x, "Ids": ids, "Updates": ragged(draw, lengths, [1], dtype)})
 
 
+@generates("add_position_encoding", fixtures=4)
+def position_encoding(op: str, draw: Draw) -> Case:
+    width, dtype = 2 * draw.integer(1, 3 if draw.small else 20), real_type(draw)
+    x = ragged(draw, draw_lengths(draw, 1), [width], dtype)
+    if draw.chance():
+        x = Tensor(draw.floats([*draw.shape(2, 2), width], dtype))
+    return Case(op, {"X": x}, {"alpha": draw.number(0, 2), "beta": draw.number(0, 2)})
+
+
 @generates("edit_distance", fixtures=4)
 def edit_distance(op: str, draw: Draw) -> Case:
     count, padded, normalized = draw.integer(1, 4), draw.chance(), draw.chance()

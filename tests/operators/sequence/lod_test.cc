@@ -7,7 +7,9 @@ namespace {
 
 TEST(LoDRules, HoldForEveryOp) {
   const std::vector<LoDRule> rules{
-      {"X", "sequence_softmax sequence_reverse sequence_conv sequence_enumerate row_conv"},
+      {"X",
+       "sequence_softmax sequence_reverse sequence_conv sequence_enumerate row_conv "
+       "add_position_encoding"},
       {"Y", "sequence_expand_as"},
       {"Ids", "lookup_table lookup_table_v2"},
       {"Input", "lstm lstmp gru"},

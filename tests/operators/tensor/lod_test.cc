@@ -12,7 +12,7 @@ TEST(LoDRules, HoldForEveryOp) {
        "unsqueeze unsqueeze2 expand expand_v2 tile repeat_interleave flip reverse roll gather "
        "gather_nd index_select scatter scatter_nd_add one_hot one_hot_v2 pad pad2d pad3d "
        "crop_tensor tril_triu space_to_depth broadcast_tensors index_add fill_diagonal "
-       "fill_diagonal_tensor"},
+       "fill_diagonal_tensor pad_constant_like"},
       {"x", "index_put"},
       {"Index", "index_sample"},
       {"Input", "put_along_axis strided_slice"},
@@ -58,6 +58,7 @@ TEST(LoDRules, HoldForEveryOp) {
       {"gather_nd", {x, {"Index", column}}},
       {"one_hot", {{"X", column}}, {{"depth", 2}}},
       {"pad", {x}, {{"paddings", {0, 0, 1, 1}}}},
+      {"pad_constant_like", {x, {"Y", square}}},
       {"pad2d", {{"X", image}}, {{"paddings", {0, 0, 1, 1}}}},
       {"space_to_depth", {{"X", RandomTensor({2, 4, 2, 2})}}, {{"blocksize", 2}}},
       {"broadcast_tensors", {x}},

@@ -250,3 +250,9 @@ def lstmp(b: Builder) -> list[Variable]:
         **options,
     )
     return list(results)
+
+
+@program(0, 1)
+def pad_constant_like(b: Builder) -> list[Variable]:
+    like = b.sequences(b.lod(b.between(1, 3)), 3)
+    return [layers.pad_constant_like(like, b.feed(b.floats(1, b.between(1, 3))), 1.5)]
