@@ -26,6 +26,27 @@ void Variance(Translator& translator, const Op& op) {
                     translator.values().Define(op.results[0]));
 }
 
+void NanSum(Translator& translator, const Op& op) {
+  static const Type kMask{Type::kTensor, DataType::kBool, {}, {}};
+  ExpectArity(op, 1, 1);
+  Values& values = translator.values();
+  Value& x = translator.Operand(op, 0);
+  Value& is_nan = translator.Apply("isnan_v2", {&x}, kMask);
+  Value& zeros = translator.Apply("fill_any_like", {&x}, *x.type, {{"value", 0}});
+  Value& terms = values.NewTemporary(*x.type);
+  translator.Append({"where",
+                     {{"Condition", {values.Variable(is_nan)}},
+                      {"X", {values.Variable(zeros)}},
+                      {"Y", {values.Variable(x)}}},
+                     {{"Out", {values.Variable(terms)}}}});
+  const Type& type = op.results[0].type;
+  Value& sum = translator.Apply("reduce_sum", {&terms}, type,
+                                {{"dim", AttrOf(op, "axis")},
+                                 {"keep_dim", AttrOf(op, "keepdim")},
+                                 {"out_dtype", static_cast<int>(type.dtype)}});
+  translator.Assign(sum, values.Define(op.results[0]));
+}
+
 // beta * input + alpha * x * y, for batches of matrices.
 void BatchedAddMm(Translator& translator, const Op& op) {
   ExpectArity(op, 3, 1);
@@ -46,6 +67,7 @@ void BatchedAddMm(Translator& translator, const Op& op) {
 OAR_REGISTER(registry) {
   AddTranslation(registry, "pd_op.var", Variance);
   AddTranslation(registry, "pd_op.std", Variance);
+  AddTranslation(registry, "pd_op.nansum", NanSum);
   AddTranslation(registry, "pd_op.baddbmm", BatchedAddMm);
 }
 

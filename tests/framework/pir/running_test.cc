@@ -126,6 +126,13 @@ TEST(PirRunning, AVarianceFromAGpuBuildTakesItsCorrection) {
       {{"x", F32({2, 2}, {1, 5, 5, 1})}}, {F32({2}, {8, 8}), F32({}, {2})});
 }
 
+TEST(PirRunning, ANanSumFromAGpuBuildKeepsInfinities) {
+  const Texts attrs{Array("axis", "0.a_i64", {"1"}), Attr("keepdim", "0.a_bool", "false")};
+  ExpectResults(Program({Data({1, TensorOf("f32", "3,2")}, "x"), Op("1.nansum", {1}, {{2}}, attrs),
+                         Fetch(2)}),
+                {{"x", F32({3, 2}, {1, 5, NAN, 2, INFINITY, NAN})}}, {F32({3}, {6, 2, INFINITY})});
+}
+
 TEST(PirRunning, TakesAsAnAttributeWhatLaterBecameAnOperand) {
   const Texts attrs{Attr("p", "0.a_f32", "0.25"), Attr("is_test", "0.a_bool", "true"),
                     Text("mode", "downgrade_in_infer")};
