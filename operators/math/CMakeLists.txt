@@ -16,6 +16,7 @@ oar_ops(
   arg_extreme.cc
   cast.cc
   cross.cc
+  decompositions.cc
   isclose.cc
   lerp.cc
   linalg.cc

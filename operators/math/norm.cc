@@ -192,6 +192,54 @@ struct NormalizeKernel {
   }
 };
 
+struct Renorm {
+  In x;
+  Out out;
+  int64_t axis = 0;
+  float order = 2;
+  float max_norm = 1;
+  Reduction reduction;
+  Broadcast with_norm;
+
+  void Make(OpProtoMaker& maker) {
+    maker.AddComment("Scales down each slice along an axis whose p-norm is above a limit.");
+    maker.AddInput(x, "X", "The tensor.");
+    maker.AddOutput(out, "Out", "Has the dims and LoD of X.").MayOverwrite(x);
+    maker.AddAttr(axis, "axis", "The axis that tells the slices apart.").Required();
+    maker.AddAttr(order, "p", "The order of the norm, above 0.").Required();
+    maker.AddAttr(max_norm, "max_norm", "The limit, above 0.").Required();
+  }
+  void InferShape() {
+    OAR_ENFORCE(order > 0 && max_norm > 0, "p is ", order, " and max_norm is ", max_norm,
+                ", but both must be above 0");
+    const auto [outer, length, inner] = AxisSplit::Of(x.dims(), axis);
+    const Dims dims{outer, length, inner};
+    constexpr int64_t kOtherAxes[] = {0, 2};
+    reduction = Reduction(dims, kOtherAxes);
+    with_norm = Broadcast(dims, {dims, reduction.ResultDims(true)});
+    out.SetLike(x);
+    out.ShareLoD(x);
+  }
+};
+
+template <class T>
+struct RenormKernel {
+  static void Compute(const Renorm& op, Device& device) {
+    const int64_t slices = op.reduction.ResultDims(false).numel();
+    Scratch scratch(device);
+    const std::span<T> terms(scratch.Take<T>(op.x.numel()), op.x.numel());
+    const std::span<T> divisors(scratch.Take<T>(slices), slices);
+    Evaluate(device, Formula(Function::kAbs), op.x.data<T>(), terms.data(), op.x.numel());
+    Apply(device, Formula(Function::kPow, op.order), terms);
+    ReduceAxes(device, Reducer::kSum, op.reduction, terms.data(), divisors.data());
+    Apply(device, Formula(Function::kPow, 1.0 / op.order), divisors);
+    Apply(device, Formula(Function::kScaleThenShift, 1.0 / op.max_norm), divisors);
+    Apply(device, Formula(Function::kClip, 1, HUGE_VAL), divisors);
+    Combine(device, Operation::kDivide, op.with_norm, op.x.data<T>(), divisors.data(),
+            op.out.data<T>());
+  }
+};
+
 struct CosSim {
   In x;
   In y;
@@ -262,12 +310,13 @@ OAR_REGISTER(registry) {
   registry.Op<Dist>("dist").Kernels<DistKernel>(kAllPlaces, kFloatTypes);
   registry.Op<LogSumExp>("logsumexp").Kernels<LogSumExpKernel>(kAllPlaces, kFloatTypes);
   registry.Op<Normalize>("norm").Kernels<NormalizeKernel>(kAllPlaces, kFloatTypes);
+  registry.Op<Renorm>("renorm").Kernels<RenormKernel>(kAllPlaces, kFloatTypes);
   registry.Op<CosSim>("cos_sim").Kernels<CosSimKernel>(kAllPlaces, kFloatTypes);
 
   registry.AddPaddle3Rows({
       {"frobenius_norm", "*", "X @axis", "Out", "axis>dim keepdim>keep_dim"},
       {"dist", "*", "X Y"},
-      {"logsumexp p_norm", "*"},
+      {"logsumexp p_norm renorm", "*"},
       {"norm", "*", "X", "Out Norm"},
   });
 }

@@ -11,6 +11,10 @@ namespace {
 
 using enum Reducer;
 
+DataType TypeOfSum(DataType terms) {
+  return terms == DataType::kBool || terms == DataType::kInt32 ? DataType::kInt64 : terms;
+}
+
 struct Reducing {
   In x;
   Out out;
@@ -58,8 +62,7 @@ struct ReduceOverAxes : Reducing {
   DataType ResultType() const {
     if (is_logical) return DataType::kBool;
     if (out_dtype != DataType::kUndefined) return out_dtype;
-    const bool widens = x.dtype() == DataType::kBool || x.dtype() == DataType::kInt32;
-    return reducer == kSum && widens ? DataType::kInt64 : x.dtype();
+    return reducer == kSum ? TypeOfSum(x.dtype()) : x.dtype();
   }
 
   void InferShape() {
@@ -99,6 +102,32 @@ struct ReduceWhole : Reducing {
     reducer = kReducer;
     reduction = Reduction(x.dims(), {});
     out.Set(x.dtype(), Dims::Filled(kRank, 1));
+  }
+};
+
+struct ReduceAs : Reducing {
+  In target;
+
+  void Make(OpProtoMaker& maker) {
+    maker.AddComment("Sums over the axes along which `target` would be broadcast to meet x.");
+    maker.AddInput(x, "x", "The tensor to reduce.");
+    maker.AddInput(target, "target", "Only its shape matters.").ShapeOnly();
+    maker.AddOutput(out, "out", "Has that shape.").SelectsKernel();
+  }
+  void InferShape() {
+    OAR_ENFORCE(target.rank() <= x.rank(), target.dims(), " does not broadcast to ", x.dims());
+    Dims axes;
+    for (int axis = -x.rank(); axis < 0; ++axis) {
+      const int64_t kept = axis < -target.rank() ? 1 : target.dim(axis);
+      OAR_ENFORCE(kept == 1 || DimsMatch(kept, x.dim(axis)), target.dims(),
+                  " does not broadcast to ", x.dims());
+      if (kept == 1) axes.push_back(axis);
+    }
+    // To a Reduction, no axes means all of them.
+    const int64_t first_axis = 0;
+    reduction = axes.rank() > 0 ? Reduction(x.dims(), {axes.begin(), axes.end()})
+                                : Reduction({1, x.numel()}, {&first_axis, 1});
+    out.Set(TypeOfSum(x.dtype()), target.dims());
   }
 };
 
@@ -157,6 +186,7 @@ OAR_REGISTER(registry) {
   Add<ReduceWhole<kMean, "The mean of all the elements.", 0>>(registry, "mean", kFloatTypes);
   Add<ReduceWhole<kSumOfSquares, "The sum of the squares of all the elements.", 1>>(
       registry, "squared_l2_norm", kFloatTypes);
+  Add<ReduceAs>(registry, "reduce_as", kNumberTypes);
   registry.Op<Trace>("trace").Kernels<TraceKernel>(kAllPlaces, kNumberTypes);
 
   registry.AddPaddle3Rows({
@@ -164,6 +194,7 @@ OAR_REGISTER(registry) {
       {"sum", "reduce_sum", "X @axis", "Out", "axis>dim keepdim>keep_dim dtype>out_dtype"},
       {"mean max min prod", "reduce_*", "X @axis", "Out", "axis>dim keepdim>keep_dim"},
       {"all any amax amin", "reduce_*", "X", "Out", "axis>dim keepdim>keep_dim"},
+      {"reduce_as", "*", "x target", "out"},
       {"trace", "*", "Input"},
       {"mean_all", "mean"},
       {"squared_l2_norm", "*"},

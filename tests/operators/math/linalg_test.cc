@@ -25,9 +25,33 @@ TEST(Linalg, PivotsPastAZero) {
   });
 }
 
+// [[3, 0], [4, 0], [0, 0]] has one singular value, 5. The other vectors need only be orthonormal.
+TEST(Linalg, SvdCompletesTheVectorsOfASingularMatrix) {
+  ExpectOps({
+      {"svd",
+       {{"X", F32({3, 2}, {3, 0, 4, 0, 0, 0})}},
+       {{"full_matrices", true}},
+       {{"U", F32({3, 3}, {0.6, -0.8, 0, 0.8, 0.6, 0, 0, 0, 1})},
+        {"S", F32({2}, {5, 0})},
+        {"VH", F32({2, 2}, {1, 0, 0, 1})}}},
+      {"svd", {{"X", kSingular}}, {}, {{"S", F32({2}, {5, 0})}}},
+      {"eigvalsh", {{"X", kSingular}}, {}, {{"Eigenvalues", F32({2}, {0, 5})}}},
+      {"matrix_rank", {{"X", kSingular}}, {}, {{"Out", I32({}, {1})}}},
+  });
+}
+
+TEST(Linalg, EighTellsOppositeEigenvaluesApart) {
+  ExpectOp({"eigh",
+            {{"X", F32({2, 2}, {7, 24, 24, -7})}},
+            {},
+            {{"Eigenvalues", F32({2}, {-25, 25})},
+             {"Eigenvectors", F32({2, 2}, {-0.6, 0.8, 0.8, 0.6})}}});
+}
+
 TEST(Linalg, EmptyMatrices) {
   ExpectOps({
       {"determinant", {{"Input", F32({2, 0, 0}, {})}}, {}, {{"Out", F32({2}, {1, 1})}}},
+      {"matrix_rank", {{"X", F32({2, 3, 0}, {})}}, {}, {{"Out", I32({2}, {0, 0})}}},
       {"trace", {{"Input", kSingular}}, {{"offset", INT32_MIN}}, {{"Out", F32({}, {0})}}},
       {"multi_dot", {{"X", F32({1, 0}, {})}, {"X", F32({0}, {})}}, {}, {{"Out", F32({1}, {0})}}},
   });
@@ -36,6 +60,9 @@ TEST(Linalg, EmptyMatrices) {
 TEST(Linalg, RefusesWrongShapes) {
   const Tensor wide = RandomTensor({2, 4});
   ExpectOpFails({"determinant", {{"Input", wide}}}, "must hold square matrices");
+  ExpectOpFails({"eigh", {{"X", wide}}, {}, {{"Eigenvalues"}}}, "must hold square matrices");
+  ExpectOpFails({"reduce_as", {{"x", wide}, {"target", kSingular}}, {}, {{"out"}}},
+                "[2, 2] does not broadcast to [2, 4]");
   ExpectOpFails({"solve", {{"X", kSingular}, {"Y", RandomTensor({3})}}},
                 "do not suit the matrices");
   ExpectOpFails({"multi_dot", {{"X", wide}, {"X", wide}}}, "cannot multiply [2, 4] by [2, 4]");

@@ -20,7 +20,7 @@ TEST(LoDRules, HoldForEveryOp) {
        "bitwise_or bitwise_xor bitwise_not argsort top_k top_k_v2 kthvalue cumprod cos_sim"},
       {"X",
        "trunc_divide copysign bitwise_left_shift bitwise_right_shift lerp cross mode matrix_power "
-       "cholesky partial_sum partial_concat"},
+       "cholesky partial_sum partial_concat renorm"},
       {"X1", "atan2"},
       {"x", "nextafter i0 i0e i1 i1e cummax cummin"},
       {"Input", "inverse"},
@@ -36,7 +36,8 @@ TEST(LoDRules, HoldForEveryOp) {
        "arg_max arg_min mean logsumexp norm p_norm frobenius_norm squared_l2_norm equal_all "
        "isfinite isinf isnan isfinite_v2 isinf_v2 isnan_v2 isclose allclose dist kron trace "
        "multi_dot determinant slogdeterminant solve triangular_solve cholesky_solve median "
-       "nanmedian unique unique_with_counts unique_consecutive searchsorted bincount histogram"},
+       "nanmedian unique unique_with_counts unique_consecutive searchsorted bincount histogram "
+       "reduce_as qr svd eigh eigvalsh matrix_rank"},
   };
   const Tensor square = RandomTensor({2, 2});
   const NamedTensor x{"X", square};
