@@ -39,6 +39,9 @@ Texts NamesOf(const std::vector<Schema>& schemas, Texts ignored) {
 }
 
 TEST(PirTable, NamesOnlyOpsSlotsAndAttributesThatExist) {
+  // Rows name these so that a program that gives one is refused by that name.
+  const Texts refused{"cu_seqlens_q",   "cu_seqlens_k", "causal_diagonal", "seqlen_k",
+                      "dequant_scales", "shift",        "smooth"};
   for (const auto& [name, rule] : pir::RulesOf(Registry::BuiltIn().contents().paddle3_rows)) {
     SCOPED_TRACE(name);
     const OpInfo* info = Registry::BuiltIn().contents().Find(rule.legacy);
@@ -53,6 +56,7 @@ TEST(PirTable, NamesOnlyOpsSlotsAndAttributesThatExist) {
         return edit.starts_with(StrCat(operand.substr(1), '>'));
       };
       if (std::any_of(rule.edits.begin(), rule.edits.end(), renames)) continue;
+      if (std::find(refused.begin(), refused.end(), operand) != refused.end()) continue;
       EXPECT_THAT(is_attr ? attrs : inputs, Contains(operand.substr(is_attr ? 1 : 0)));
     }
     for (const std::string_view result : rule.results) {
