@@ -119,6 +119,8 @@ struct GatherChannels {
     }
     OAR_ENFORCE(dims.Matches(Dims(reshaped)), "the channel shuffle reshapes to images of ",
                 Dims(reshaped), ", but they are ", dims);
+    // Later steps rely on what the reshape has told them.
+    for (const int axis : {0, 2, 3}) dims[axis] = std::max(dims[axis], reshaped[axis]);
     for (size_t i = 0; i < out.size(); ++i) {
       dims[1] = sections[i];
       out[i].Set(x[0].dtype(), dims);
