@@ -120,7 +120,7 @@ void Int8Conv::ActivateStored(float* out, int64_t rows, int64_t width) const {
   const int64_t count = is_dense ? rows * width : width;
   for (int64_t i = 0; i < (is_dense ? 1 : rows); ++i, out += outputs_) {
     Activate(activation_, out, out, count);
-    if (rounding_) Quantize(*rounding_, true, out, out, count);
+    if (rounding_) Quantize(rounding_->quantizer, rounding_->dequantizes, out, out, count);
   }
 }
 
@@ -139,7 +139,7 @@ void Int8Conv::Convolve(CpuDevice& device, const ConstImages& x, const Images& o
   const Int8Panels panels(outputs_, inputs_, taps_);
   const bool in_registers = activation_.fits_in_registers();
   const Activation activation = in_registers ? activation_ : Activation();
-  const Quantizer* rounding = in_registers && rounding_ ? &*rounding_ : nullptr;
+  const Int8Rounding* rounding = in_registers && rounding_ ? &*rounding_ : nullptr;
   const int64_t count = panels.size();
   const int64_t cost =
       std::min(pixels, kBlockPixels) * kernel.panel_vectors * (taps_ * panels.words() + 8);

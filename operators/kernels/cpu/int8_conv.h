@@ -24,12 +24,12 @@ struct Int8Axis {
   int64_t padding = 0;  // Before the image. After it, there is whatever the output's size needs.
 };
 
-// out = activation(sum * scale + shift), with a scale and a shift for each output channel.
+// out = rounding(activation(sum * scale + shift)), with a scale and a shift for each channel.
 struct Int8Epilogue {
   const float* scale = nullptr;  // Null for 1.
   const float* shift = nullptr;  // Null for 0.
   Activation activation = {};
-  std::optional<Quantizer> rounding = {};  // Each result then becomes the value of its level.
+  std::optional<Int8Rounding> rounding = {};
 };
 
 // Weights, still as bytes, in the order that the kernels of the active instruction set read.
@@ -55,7 +55,7 @@ class Int8Conv {
   int64_t taps_ = 0;
   Quantizer quantizer_;
   Activation activation_;
-  std::optional<Quantizer> rounding_;
+  std::optional<Int8Rounding> rounding_;
   PackedFloats panels_;
 };
 

@@ -120,9 +120,10 @@ void SetStarts(const Int8Panel& panel, int64_t words) {
 }
 
 template <int kCount>
-HWY_INLINE void RoundTile(const Quantizer& quantizer, Vec (&tile)[kCount]) {
+HWY_INLINE void RoundTile(const Int8Rounding& rounding, Vec (&tile)[kCount]) {
+  const Quantizer& quantizer = rounding.quantizer;
   const float gain = quantizer.gain();
-  const Vec step = Splat(quantizer.scale / quantizer.qmax);
+  const Vec step = Splat(rounding.dequantizes ? quantizer.ValueOf(1) : 1);
   if (quantizer.rounding == Quantizer::Rounding::kTiesToEven) {
     OAR_UNROLL
     for (Vec& value : tile) value = hn::Mul(LevelsToEven(quantizer, gain, value), step);

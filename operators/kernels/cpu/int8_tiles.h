@@ -22,6 +22,12 @@ struct Int8Panel {
   int8_t* weights;  // [taps, words, lanes of all the vectors, channels of a word]
 };
 
+// Turns each result into its level, or into the value of that.
+struct Int8Rounding {
+  Quantizer quantizer;
+  bool dequantizes = true;
+};
+
 // Some pixels of a panel's output.
 struct Int8Block {
   std::span<const std::byte* const> pixels;  // Where the window of each starts.
@@ -29,8 +35,8 @@ struct Int8Block {
   int64_t words;                             // At each tap.
   float* out;
   int64_t out_stride;
-  Activation activation = {};           // One that fits in registers.
-  const Quantizer* rounding = nullptr;  // If set, each result becomes the value of its level.
+  Activation activation = {};  // One that fits in registers.
+  const Int8Rounding* rounding = nullptr;
 };
 
 struct Int8Kernel {

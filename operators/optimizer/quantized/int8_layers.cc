@@ -51,7 +51,8 @@ class Int8Rewriter {
     epilogue->Extend(uses_, absorbed_);
     Attributes attrs{{"trans_y", op.transpose_y}};
     if (flattening != nullptr) attrs["x_num_col_dims"] = flattening->x_num_col_dims;
-    AppendLayer(block, m, "oar.int8_matmul", m[x_], epilogue->end(), attrs, *epilogue);
+    Var* out = AbsorbRounding(*epilogue, attrs);
+    AppendLayer(block, m, "oar.int8_matmul", m[x_], out, attrs, *epilogue);
     return true;
   }
 
@@ -82,30 +83,32 @@ class Int8Rewriter {
     Attributes attrs;
     for (const char* name : {"strides", "paddings", "dilations", "padding_algorithm"})
       attrs[name] = node.Attr(name);
-    Var* end = epilogue->end();
-    const Node* rounding = RoundingOf(end);
-    if (rounding != nullptr) {
-      absorbed_.insert(rounding);
-      end = rounding->outputs[0][0];
-      attrs["rounds"] = true;
-      SetQuantizerAttrs("Out", QuantizerOf(*rounding), attrs);
-    }
+    Var* end = AbsorbRounding(*epilogue, attrs);
     Var* x = is_nchw ? graph_.NewVar(StrCat(m[x_]->name, "@transposed")) : m[x_];
     Var* out = is_nchw ? graph_.NewVar(StrCat(end->name, "@transposed")) : end;
     if (is_nchw) Append(block, m, "transpose2", {{"X", {m[x_]}}}, x, {{"axis", {0, 2, 3, 1}}});
     AppendLayer(block, m, "oar.int8_conv2d", x, out, attrs, *epilogue);
-    if (rounding != nullptr) block.nodes.back()->StandFor(Nodes{rounding});
     if (is_nchw) Append(block, m, "transpose2", {{"X", {out}}}, end, {{"axis", {0, 3, 1, 2}}});
     return true;
   }
 
-  // The op that rounds `var` for a convolution that stays in float, if nothing else reads either.
-  // An integer layer quantises its own input.
-  const Node* RoundingOf(const Var* var) const {
-    const Node* rounding = SoleReader(uses_, var);
-    if (rounding == nullptr || !RoundsToInt8(*rounding)) return nullptr;
-    const auto* next = TraitOf<Conv2D>(SoleReader(uses_, rounding->outputs[0][0]));
-    return next != nullptr && !Pays(*next) ? rounding : nullptr;
+  // Takes in an op that quantises the epilogue's result, unless an integer step may want to do that
+  // itself. Returns the variable that the layer is to write.
+  Var* AbsorbRounding(const EpilogueBuilder& epilogue, Attributes& attrs) {
+    const Node* rounding = SoleReader(uses_, epilogue.end());
+    const auto may_quantize = [](const Node* reader) {
+      const auto* conv = TraitOf<Conv2D>(reader);
+      return conv != nullptr ? Pays(*conv) : TraitOf<ProductOp>(reader) != nullptr;
+    };
+    if (rounding == nullptr || !HasInt8Levels(*rounding) ||
+        std::ranges::any_of(uses_.Readers(rounding->outputs[0][0]), may_quantize)) {
+      return epilogue.end();
+    }
+    absorbed_.insert(rounding);
+    attrs["rounds"] = true;
+    attrs["dequantizes"] = RoundsToInt8(*rounding);
+    SetQuantizerAttrs("Out", QuantizerOf(*rounding), attrs);
+    return rounding->outputs[0][0];
   }
 
   // One that turns the integer sums into the layer's, if a factor for each output can do that. The
@@ -139,7 +142,9 @@ class Int8Rewriter {
     SetQuantizerAttrs("X", QuantizerOf(*m.node(input_)), attrs);
     Graph::NamedSlots inputs{{"X", {x}}, {"Y", {AsInt8(m[weight_levels_])}}};
     epilogue.AddOperands(graph_, inputs, attrs);
-    Append(block, m, type, inputs, out, std::move(attrs), epilogue.nodes());
+    Nodes absorbed = epilogue.nodes();
+    if (attrs.contains("rounds")) absorbed.push_back(SoleReader(uses_, epilogue.end()));
+    Append(block, m, type, inputs, out, std::move(attrs), absorbed);
   }
 
   void Append(Block& block, const Match& m, std::string_view type, const Graph::NamedSlots& inputs,

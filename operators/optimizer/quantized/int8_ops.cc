@@ -13,7 +13,7 @@ struct Int8Layer {
   Out out;
   Quantizer quantizer;
   bool rounds = false;
-  Quantizer rounding;
+  cpu::Int8Rounding rounding;
 
   void Make(OpProtoMaker& maker, std::string_view comment) {
     maker.AddComment(comment);
@@ -21,8 +21,9 @@ struct Int8Layer {
     maker.AddInput(weights, "Y", "Constant int8 levels.");
     maker.AddOutput(out, "Out", "The sums of products of levels, after the epilogue.");
     optimizer::AddQuantizerAttrs(maker, "X", quantizer);
-    maker.AddAttr(rounds, "rounds", "Whether each result becomes the value of its nearest level.");
-    optimizer::AddQuantizerAttrs(maker, "Out", rounding);
+    maker.AddAttr(rounds, "rounds", "Whether each result becomes its nearest level.");
+    maker.AddAttr(rounding.dequantizes, "dequantizes", "Whether it then becomes its value again.");
+    optimizer::AddQuantizerAttrs(maker, "Out", rounding.quantizer);
   }
 };
 

@@ -142,9 +142,11 @@ TEST_P(Int8Test, TheEpilogueScalesShiftsActivatesAndRounds) {
     EXPECT_TRUE(Near(out, expected));
 
     const Quantizer rounding{2.5F, 127, i % 2 == 0 ? kTiesToEven : kAwayFromZero};
-    for (int64_t j = 0; j < out.size(); ++j)
-      expected[j] = rounding.ValueOf(rounding.LevelOf(out[j]));
-    epilogue.rounding = rounding;
+    epilogue.rounding = {rounding, i % 3 != 0};
+    for (int64_t j = 0; j < out.size(); ++j) {
+      const float level = rounding.LevelOf(out[j]);
+      expected[j] = epilogue.rounding->dequantizes ? rounding.ValueOf(level) : level;
+    }
     Convolve(device_, layer, x, {1, 127}, filter, epilogue, out);
     EXPECT_TRUE(Near(out, expected));
   }

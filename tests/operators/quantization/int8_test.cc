@@ -85,6 +85,18 @@ TEST(Int8Product, TakesTheFakeOpsOfTrainingAndOfFrozenPrograms) {
   EXPECT_EQ(net.Compare({{3, 2, 5}}), (Steps{"oar.int8_matmul", "oar.int8_matmul"}));
 }
 
+TEST(Int8Product, QuantisesItsResultUnlessTheNextProductDoes) {
+  Quantized net;
+  const auto layer = [&](const Variable& x) {
+    return net.Product(net.Round(x), net.Values(net.Levels({6, 6}), 1));
+  };
+  const Variable x = net.Feed({kUnknown, 6});
+  net.Fetch(net.Round(layer(layer(x)), 3));
+  net.Fetch(
+      net.Op("quantize_linear", {{"X", layer(x)}, {"Scale", net.Scales(1)}}, {{"quant_axis", -1}}));
+  EXPECT_EQ(net.Compare({{5, 6}}), Steps(3, "oar.int8_matmul"));
+}
+
 TEST(Int8Product, LeavesWhatOthersRead) {
   Quantized net;
   const Variable x = net.Round(net.Feed({kUnknown, 10}));
