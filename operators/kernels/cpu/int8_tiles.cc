@@ -56,7 +56,7 @@ HWY_INLINE IntVec AddProducts(IntVec sums, IntVec levels, IntVec weights) {
 }
 #endif
 
-constexpr int64_t kWordChannels = sizeof(int32_t) / sizeof(Level);
+constexpr int64_t kWordChannels = 4 / sizeof(Level);
 constexpr int kTileRows = 6;
 
 template <class T>
