@@ -16,10 +16,10 @@ HWY_BEFORE_NAMESPACE();
 namespace oar::cpu::HWY_NAMESPACE {
 namespace {
 
-// The depth is cut into slices. In each, terms 3i and 3i + 1 are a pair, and the others are plain.
+// The depth is cut into slices. In each, terms 4i and 4i + 1 are a pair, and the others are plain.
 constexpr int64_t kMostDepth = 768;
 
-int64_t SliceDepth(int64_t rows) { return EvenShare(rows, kMostDepth, 3 * kLanes); }
+int64_t SliceDepth(int64_t rows) { return EvenShare(rows, kMostDepth, 4 * kLanes); }
 
 // One slice of one row of the inputs, scaled. An odd number of cache lines spreads rows over the
 // cache's sets.
@@ -75,20 +75,15 @@ HWY_INLINE void CopyRun(const float* x, const float* factors, int64_t count, flo
 
 // Divides the terms by `size`, and sums their pairs.
 HWY_INLINE void ScaleRow(float size, int64_t depth, Row& row) {
-  static constexpr float kFirstOfPair[] = {1, 0, 0, 1, 0, 0, 1, 0, 0, 1, 0, 0, 1, 0, 0, 1, 0, 0};
+  static constexpr float kFirstOfPair[] = {1, 0, 0, 0, 1, 0, 0, 0, 1, 0, 0, 0, 1, 0, 0, 0};
   const Vec inverse = Splat(size != 0 ? 1 / size : 0);
-  Vec sums[] = {Splat(0), Splat(0), Splat(0)};
-  for (int64_t k = 0; k < depth;) {
-    OAR_UNROLL
-    for (int i = 0; i < 3 && k < depth; ++i, k += kLanes) {
-      const Vec terms = hn::Mul(Load(row.terms + k), inverse);
-      sums[i] = hn::MulAdd(terms, Load(row.terms + k + 1), sums[i]);
-      Store(terms, row.terms + k);
-    }
-  }
   Vec sum = Splat(0);
-  OAR_UNROLL
-  for (int i = 0; i < 3; ++i) sum = hn::MulAdd(sums[i], Load(kFirstOfPair + i * kLanes % 3), sum);
+  for (int64_t k = 0; k < depth; k += kLanes) {
+    const Vec terms = hn::Mul(Load(row.terms + k), inverse);
+    if (kLanes >= 4 || k % 4 == 0) sum = hn::MulAdd(terms, Load(row.terms + k + 1), sum);
+    Store(terms, row.terms + k);
+  }
+  sum = hn::Mul(sum, Load(kFirstOfPair));
   row.pairs = SumOf(hn::Mul(sum, inverse));
   row.scale = size;
 }
@@ -137,6 +132,16 @@ struct Weights {
 
 constexpr int64_t kRowFloats = sizeof(Row) / sizeof(float);
 
+// sum += a * b. A compiler would give `a` a register, but filling 16 lanes takes an arithmetic unit
+// unless it is done as part of the multiply-add.
+HWY_INLINE void AddProduct(const float& a, Vec b, Vec& sum) {
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3
+  asm("vfmadd231ps %2%{1to16%}, %1, %0" : "+v"(sum.raw) : "v"(b.raw), "m"(a));
+#else
+  sum = hn::MulAdd(Splat(a), b, sum);
+#endif
+}
+
 // Adds the term at `a` and `b`, and the next one.
 template <int kRows, int kVectors>
 HWY_INLINE void AddPair(Tile<kRows, kVectors>& tile, const float* a, const float* b) {
@@ -163,8 +168,7 @@ template <int kRows, int kVectors>
 HWY_INLINE void AddTerm(Tile<kRows, kVectors>& tile, const float* a, const float* b) {
   OAR_UNROLL
   for (int i = 0; i < kRows * kVectors; ++i) {
-    tile.sums[i] = hn::MulAdd(Splat(a[i / kVectors * kRowFloats]), Load(b + i % kVectors * kLanes),
-                              tile.sums[i]);
+    AddProduct(a[i / kVectors * kRowFloats], Load(b + i % kVectors * kLanes), tile.sums[i]);
   }
 }
 
@@ -173,17 +177,14 @@ template <int kVectors, int kRows = TileRows(kVectors, 2 * kVectors + 4)>
 HWY_NOINLINE void MultiplyTiles(const Row* rows, int64_t count, const Weights& b, const Target& to,
                                 int64_t at = 0) {
   constexpr int64_t kStep = kVectors * kLanes;
-  // Each step of each tile fetches a like share of the next weights, of at most a cache line.
+  // Each step of each tile fetches a like share of the next weights.
+  constexpr int64_t kFetches = 2;  // Cache lines, at most.
   const float* next = b.next.empty() ? b.packed : b.next.data();
   const int64_t share =
-      std::min<int64_t>(std::ssize(b.next) / (b.depth / 3 * (count / kRows) + 1), 16);
-  const float* upcoming = to.upcoming;
+      std::min<int64_t>(std::ssize(b.next) / (b.depth / 4 * (count / kRows) + 1), 16 * kFetches);
   for (; count >= kRows; count -= kRows, rows += kRows, at += kRows * to.ldc) {
-    if (upcoming != nullptr) {
-      PrefetchToWrite(upcoming, kRows * kStep);
-      upcoming += kRows * to.width;
-    }
     Tile<kRows, kVectors> tile;
+    tile.PrefetchFinish(to, at);
     OAR_UNROLL
     for (int r = 0; r < kRows; ++r) {
       OAR_UNROLL
@@ -193,13 +194,16 @@ HWY_NOINLINE void MultiplyTiles(const Row* rows, int64_t count, const Weights& b
     }
     const auto* a = reinterpret_cast<const float*>(rows);
     const float* weights = b.packed;
-    for (int64_t i = b.depth / 3; i > 0; --i, a += 3, weights += 3 * kStep, next += share) {
-      __builtin_prefetch(next, 0, 2);
+    for (int64_t i = b.depth / 4; i > 0; --i, a += 4, weights += 4 * kStep, next += share) {
+      OAR_UNROLL
+      for (int64_t j = 0; j < kFetches; ++j) __builtin_prefetch(next + 16 * j, 0, 2);
       AddPair(tile, a, weights);
       AddTerm(tile, a + 2, weights + 2 * kStep);
+      AddTerm(tile, a + 3, weights + 3 * kStep);
     }
-    if (b.depth % 3 == 2) AddPair(tile, a, weights);
-    if (b.depth % 3 == 1) AddTerm(tile, a, weights);
+    const int64_t left = b.depth % 4;
+    if (left >= 2) AddPair(tile, a, weights);
+    if (left % 2 == 1) AddTerm(tile, a + left - 1, weights + (left - 1) * kStep);
     OAR_UNROLL
     for (int v = 0; v < kVectors; ++v) {
       const Vec bias = to.bias != nullptr ? tile.Read(to.bias, v, to.width) : Splat(0);
@@ -289,7 +293,7 @@ struct Columns {
     const Vec inverse = InverseOrZero(Load(scales));
     for (int64_t k = 0; k < depth; ++k) Store(hn::Mul(Read(k), inverse), weights + k * stride);
     Vec sum = Splat(0);
-    for (int64_t k = 0; k + 1 < depth; k += 3) {
+    for (int64_t k = 0; k + 1 < depth; k += 4) {
       sum = hn::MulAdd(Load(weights + k * stride), Load(weights + (k + 1) * stride), sum);
     }
     Store(sum, pairs);
@@ -314,7 +318,7 @@ PackedFloats BalanceWeights(float* packed, int64_t rows, int64_t columns) {
   float* const inverses = room.get();
   for (int64_t k = 0; k < rows; ++k) {
     // Every other pair changes its sign, so that inputs of one sign do not pile up in the sums.
-    if (k % 6 == 0) factors[k] = -factors[k];
+    if (k % 8 == 0) factors[k] = -factors[k];
     inverses[k] = factors[k] != 0 ? 1 / factors[k] : 0;
   }
   const auto for_each = [&](const auto& body) {
@@ -348,7 +352,8 @@ namespace oar::cpu {
 // small a tile, and small weights do not repay the scaling of the inputs.
 bool PairingPays([[maybe_unused]] int64_t rows, [[maybe_unused]] int64_t columns) {
 #ifdef __x86_64__
-  return ActiveIsa() == Isa::kAvx512 && __builtin_cpu_is("amd") && rows >= 96 && columns >= 96;
+  return ActiveIsa() == Isa::kAvx512 && __builtin_cpu_is("amd") && rows >= 64 && columns >= 48 &&
+         rows * columns >= 8192;
 #else
   return false;
 #endif

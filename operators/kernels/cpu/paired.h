@@ -1,10 +1,10 @@
-// Products with a third fewer multiplications, by Winograd's identity of 1968:
+// Products with a quarter fewer multiplications, by Winograd's identity of 1968:
 //
 //   a0 b0 + a1 b1 = (a0 + b1) (a1 + b0) - a0 a1 - b0 b1
 //
 // The last two terms are summed once for each row and once for each column. So a pair of terms
 // costs one multiply-add and two additions, which a processor with separate adders does at the same
-// time. Of every three terms two are paired, and that keeps both kinds of unit busy.
+// time. Of every four terms two are paired: with more, the adders would hold the loop up.
 //
 // Adding an input to a weight rounds well only if they are of like size. So the rows and columns of
 // the weights, and then each row of the inputs, are scaled by powers of two until they are.

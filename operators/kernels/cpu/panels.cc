@@ -66,6 +66,7 @@ HWY_NOINLINE void MultiplyTiles(const Patches& a, const float* packed, int64_t r
       next = next.subspan(count);
     }
     Tile<kRows, kVectors> tile;
+    tile.PrefetchFinish(to, at);
     tile.Start(to.bias, to.width);
     Accumulate(tile, a, rows, packed);
     tile.Finish(to, at);

@@ -74,9 +74,10 @@ struct Target {
         width(panel.width),
         bias(Advance(product.epilogue.bias, panel.column)),
         residual(Advance(product.epilogue.residual, c - product.c)),
-        activation(product.epilogue.activation) {
+        activation(product.epilogue.activation),
+        is_deep(product.a.depth * std::ssize(product.a.taps) >= 64) {
     // Between them, the panels fetch the rows that come next.
-    if (product.streamed_end != nullptr &&
+    if (!is_deep && product.streamed_end != nullptr &&
         (2 * end - begin) * ldc <= product.streamed_end - product.c) {
       upcoming = product.c + end * ldc + (end - begin) * panel.column;
     }
@@ -88,6 +89,7 @@ struct Target {
   const float* bias;
   const float* residual;
   const Activation& activation;
+  bool is_deep;                     // Whether a tile takes long enough to fetch its own memory.
   const float* upcoming = nullptr;  // Memory to fetch meanwhile, as much as is stored; or null.
 };
 
@@ -150,6 +152,18 @@ struct Tile {
       for (int v = 0; v < kVectors; ++v) {
         StoreUpTo(sums[r * kVectors + v], to + Column(v, width), kVectors > 1 ? kLanes : width);
       }
+    }
+  }
+
+  // Asks for what Finish will touch, so that it arrives while the tile is computed.
+  static HWY_INLINE void PrefetchFinish(const Target& to, int64_t at) {
+    if (to.is_deep) {
+      OAR_UNROLL
+      for (int r = 0; r < kRows; ++r) PrefetchToWrite(to.c + at + r * to.ldc, kVectors * kLanes);
+    }
+    if (to.residual != nullptr && to.residual != to.c) {
+      OAR_UNROLL
+      for (int r = 0; r < kRows; ++r) Prefetch(to.residual + at + r * to.ldc, kVectors * kLanes);
     }
   }
 
