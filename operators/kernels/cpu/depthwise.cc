@@ -11,7 +11,7 @@
 #include <cmath>
 
 #include "operators/kernels/cpu/conv_methods.h"
-#include "operators/kernels/cpu/vector_math-inl.h"
+#include "operators/kernels/cpu/tile-inl.h"
 #include "operators/kernels/cpu/vector_math.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -264,9 +264,18 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace oar::cpu {
 
+namespace {
+
+// Fewer channels than any vector has do best with the widest, which holds more pixels.
+int64_t LanesOf(const FilterShape& shape) {
+  return shape.groups < 8 ? Lanes() : LanesFor(shape.groups);
+}
+
+}  // namespace
+
 PackedFloats PackDepthwise(const float* weights, const FilterShape& shape, const float* scales) {
   const int64_t taps = shape.y.size * shape.x.size;
-  const int64_t stride = std::max(shape.groups, Lanes());
+  const int64_t stride = std::max(shape.groups, LanesOf(shape));
   PackedFloats packed = NewPackedFloats(taps * stride);
   for (int64_t i = 0; i < stride; ++i) {
     const int64_t channel = i % shape.groups;
@@ -283,10 +292,10 @@ void DepthwiseConv(CpuDevice& device, const FilterShape& shape, const float* wei
                    const ConvArgs& args) {
   const bool streams = shape.x.dilation == 1 && IsStreamed(args.in.size(), device.threads());
   const int64_t cost = args.out.row_size() * (shape.y.size * shape.x.size + 4) / 8;
-  device.ParallelFor(args.out.batch * args.out.height, cost,
-                     [&](int64_t begin, int64_t end, int /*thread*/) {
-                       OAR_DISPATCH(RunRows)(shape, weights, args, streams, begin, end);
-                     });
+  device.ParallelFor(
+      args.out.batch * args.out.height, cost, [&](int64_t begin, int64_t end, int /*thread*/) {
+        OAR_DISPATCH_LANES(LanesOf(shape), RunRows)(shape, weights, args, streams, begin, end);
+      });
 }
 
 }  // namespace oar::cpu

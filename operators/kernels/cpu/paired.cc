@@ -360,7 +360,7 @@ bool PairingPays([[maybe_unused]] int64_t rows, [[maybe_unused]] int64_t columns
 }
 
 PackedFloats Balance(float* packed, int64_t rows, int64_t columns) {
-  if (rows == 0 || columns <= Lanes()) return nullptr;
+  if (rows == 0 || columns <= Lanes() || Panels(columns)[0].lanes != Lanes()) return nullptr;
   return OAR_DISPATCH(BalanceWeights)(packed, rows, columns);
 }
 

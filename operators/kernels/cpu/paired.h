@@ -18,7 +18,7 @@ namespace oar::cpu {
 bool PairingPays(int64_t rows, int64_t columns);
 
 // Scales packed weights, and returns what MultiplyPaired needs to know of that. Returns null, and
-// changes nothing, for weights that are sparse or not finite, or no wider than a vector. With
+// changes nothing, for weights that are sparse or not finite, or too narrow. With
 // sparse weights, an output would take rounding errors from inputs that have no part in it.
 PackedFloats Balance(float* packed, int64_t rows, int64_t columns);
 

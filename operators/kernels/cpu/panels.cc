@@ -173,7 +173,7 @@ void MultiplyBlock(const PanelProduct& product, const PackedMatrix& b, const Reg
     for (int64_t i = block.first_panel; i < block.end_panel; ++i) {
       const std::span<const float> next =
           fetches ? RowsAfter(b, block, i, k, depth) : std::span<const float>();
-      OAR_DISPATCH(MultiplyRows)
+      OAR_DISPATCH_LANES(panels[i].lanes, MultiplyRows)
       (slice, panels[i], RowsOf(b, panels[i], k), block.begin, block.end, next);
     }
   });
@@ -196,13 +196,24 @@ std::span<const float> MemoryOf(const Patches& a, int64_t begin, int64_t end) {
 
 int64_t Lanes() { return *OAR_DISPATCH(kLanes); }
 
+int64_t LanesFor([[maybe_unused]] int64_t count) {
+#if HWY_ARCH_X86_64 && !defined(HWY_COMPILE_ONLY_STATIC)
+  // Zen 4 computes 16 lanes as two halves. Its successor, which does not, has VP2INTERSECT.
+  static const bool kByHalves =
+      __builtin_cpu_is("amd") && !__builtin_cpu_supports("avx512vp2intersect");
+  if (ActiveIsa() == Isa::kAvx512 && CeilDiv(count, 8) % 2 == 1 && (count <= 8 || kByHalves))
+    return 8;
+#endif
+  return Lanes();
+}
+
 void PackPanel(const float* b, int64_t row_stride, int64_t column_stride, int64_t rows,
                const Panel& panel, float* packed) {
-  const int64_t lanes = Lanes();
+  const int64_t lanes = panel.lanes;
   const int64_t columns = std::min(lanes, panel.width);
   for (int64_t at = 0; at < panel.packed_width && rows > 0; at += lanes) {
     const float* first = b + (panel.column + std::min(at, panel.width - columns)) * column_stride;
-    OAR_DISPATCH(PackColumns)
+    OAR_DISPATCH_LANES(lanes, PackColumns)
     (first, row_stride, column_stride, rows, columns, packed + at, panel.packed_width);
   }
 }
@@ -214,12 +225,12 @@ void ScalePanel(const float* scales, const Panel& panel, float* packed, int64_t 
   } else {
     std::fill_n(factors, panel.packed_width, 1.F);
   }
-  OAR_DISPATCH(ScaleRows)(packed, rows, panel.packed_width, factors);
+  OAR_DISPATCH_LANES(panel.lanes, ScaleRows)(packed, rows, panel.packed_width, factors);
 }
 
 void MultiplyPanel(const PanelProduct& product, const Panel& panel, const float* packed,
                    int64_t begin, int64_t end) {
-  OAR_DISPATCH(MultiplyRows)(product, panel, packed, begin, end, {});
+  OAR_DISPATCH_LANES(panel.lanes, MultiplyRows)(product, panel, packed, begin, end, {});
   ActivateStored(product, begin, end, panel.column, panel.width);
 }
 

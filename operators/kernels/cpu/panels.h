@@ -30,24 +30,29 @@ constexpr int64_t EvenShare(int64_t count, int64_t most, int64_t unit) {
 
 // The floats in a vector of the active instruction set.
 int64_t Lanes();
+// The same, or 8 where `count` floats would leave half a vector of 16 empty and 8 are the faster.
+int64_t LanesFor(int64_t count);
 
 struct Panel {
   int64_t column;  // The first.
   int64_t width;
   int64_t packed_width;  // In whole vectors.
+  int64_t lanes;
 };
 
 class Panels {
  public:
   explicit Panels(int64_t columns)
-      : columns_(columns), lanes_(Lanes()), vectors_(CeilDiv(columns, lanes_)) {}
+      : columns_(columns),
+        lanes_(columns < 48 ? LanesFor(columns) : Lanes()),
+        vectors_(CeilDiv(columns, lanes_)) {}
 
   int64_t size() const { return CeilDiv(vectors_, 3); }
   int64_t packed_columns() const { return vectors_ * lanes_; }
   Panel operator[](int64_t index) const {
     const int64_t first = Start(index);
     const int64_t end = std::min(Start(index + 1), packed_columns());
-    return {first, std::min(end, columns_) - first, end - first};
+    return {first, std::min(end, columns_) - first, end - first, lanes_};
   }
 
  private:

@@ -12,6 +12,14 @@
 #include "operators/kernels/cpu/panels.h"
 #include "operators/kernels/cpu/vector_math-inl.h"
 
+// Like OAR_DISPATCH, for vectors of what LanesFor gave.
+#if defined(HWY_COMPILE_ONLY_STATIC)
+#define OAR_DISPATCH_LANES(lanes, function) (static_cast<void>(lanes), OAR_DISPATCH(function))
+#else
+#define OAR_DISPATCH_LANES(lanes, function) \
+  ((lanes) == 8 ? &N_AVX2::function : OAR_DISPATCH(function))
+#endif
+
 HWY_BEFORE_NAMESPACE();
 namespace oar::cpu::HWY_NAMESPACE {
 

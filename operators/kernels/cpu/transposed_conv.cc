@@ -106,7 +106,8 @@ void TransposedConvFilter::RunNarrowTiles(CpuDevice& device, const ConvArgs& arg
   const Images& out = args.out;
   const int64_t columns = rows_[0].columns();
   // The packed matrix has zeros up to a whole vector.
-  const Panel padded{0, Lanes(), Lanes()};
+  Panel padded = Panels(whole_.columns())[0];
+  padded.width = padded.packed_width;
   Scratch scratch(device);
   const int64_t share = WholeCacheLines(in.width * padded.width);
   auto* const tiles = scratch.Take<float>(share * device.threads() + padded.width);

@@ -220,11 +220,13 @@ class Winograd {
       const TransformedTiles points{room, kPoints, inputs_, in_stride};
       float* const products = room + kPoints * in_stride;
       for (int64_t i = 0; i < count; ++i) {
-        OAR_DISPATCH(TransformInput)(args_, CornerOf(first + i), zeros_, points, i);
+        OAR_DISPATCH_LANES(LanesFor(inputs_), TransformInput)
+        (args_, CornerOf(first + i), zeros_, points, i);
       }
       const Corner next = CornerOf(std::min(first + count, tiles_ - 1));
       for (int64_t point = 0; point < kPoints; ++point) {
         PrefetchInput(args_, next, block, point);
+        if (point < 2 * count) PrefetchOutput(CornerOf(first + point / 2), point % 2);
         const PanelProduct product{
             {points.At(0, point), inputs_, inputs_}, products + point * out_stride, outputs_};
         for (int64_t i = 0; i < panels_.size(); ++i) {
@@ -235,7 +237,7 @@ class Winograd {
       }
       for (int64_t i = 0; i < count; ++i) {
         const Corner tile = CornerOf(first + i);
-        OAR_DISPATCH(TransformOutput)
+        OAR_DISPATCH_LANES(LanesFor(outputs_), TransformOutput)
         (args_, tile, products + i * outputs_, out_stride, 0, outputs_);
         ActivateStored(tile);
       }
@@ -297,9 +299,22 @@ class Winograd {
 
   void TransformFilter(const Panel& panel, int64_t input, int64_t count, float* to,
                        int64_t stride) const {
-    OAR_DISPATCH(TransformFilter)
+    OAR_DISPATCH_LANES(panel.lanes, TransformFilter)
     (RowsOf(filter_, panel, input), inputs_ * panel.packed_width, count * panel.packed_width, to,
      stride);
+  }
+
+  // Fetches the upper or lower half of what a tile's last transform touches.
+  void PrefetchOutput(const Corner& tile, int64_t half) const {
+    const Images& out = args_.out;
+    if (!IsStreamed(out.size(), device_.threads()) || step_ > 1) return;
+    const int64_t size = tile.Within(out.width - tile.x) * outputs_;
+    for (int64_t y = tile.y + 2 * half; y < std::min(tile.y + 2 * half + 2, out.height); ++y) {
+      const float* const row = out.Row(tile.image, y) + tile.x * outputs_;
+      Prefetch(row, size);
+      if (args_.epilogue.residual != nullptr)
+        Prefetch(args_.epilogue.residual + (row - out.data), size);
+    }
   }
 
   // Fetches one of kPoints parts of what TransformFilter reads.
@@ -328,11 +343,12 @@ class Winograd {
                        sums,
                        panel.packed_width,
                        {.residual = input > 0 ? sums : nullptr}},
-                      {0, panel.width, panel.packed_width}, room + point * filter_stride, 0, count);
+                      {0, panel.width, panel.packed_width, panel.lanes},
+                      room + point * filter_stride, 0, count);
       }
     }
     for (int64_t i = 0; i < count; ++i) {
-      OAR_DISPATCH(TransformOutput)
+      OAR_DISPATCH_LANES(panel.lanes, TransformOutput)
       (args_, CornerOf(first + i), products + i * panel.packed_width, out_stride, panel.column,
        panel.width);
     }

@@ -123,9 +123,20 @@ void TransformPanel(const PackedMatrix& filter, int64_t taps, const Panel& panel
   const int64_t size = inputs * panel.packed_width;
   to += panel.column * CeilDiv(taps, 4) * inputs;
   for (int64_t tap = 0; tap < taps; tap += 4, to += size) {
-    OAR_DISPATCH(TransformFilter)
+    OAR_DISPATCH_LANES(panel.lanes, TransformFilter)
     (RowsOf(filter, panel, tap * inputs), taps - tap, size, to, stride);
   }
+}
+
+// Fetches one of `parts` parts of a span of a line's pixels, as far as the line goes.
+void PrefetchSpan(const ConstImages& images, int64_t line, int64_t x, int64_t span, int64_t part,
+                  int64_t parts) {
+  if (images.data == nullptr || images.size() < kStreamedFrom) return;
+  const int64_t pixels = CeilDiv(span, parts);
+  x += part * pixels;
+  if (x >= images.width) return;
+  Prefetch(images.Row(0, line) + x * images.channels,
+           std::min(pixels, images.width - x) * images.channels);
 }
 
 }  // namespace
@@ -182,6 +193,14 @@ void Winograd1DConv(CpuDevice& device, const FilterAxis& axis, const PackedMatri
     OAR_DISPATCH(TransformInputs)
     (args.in, line, x - args.pad_left, n, count + pieces - 1, zeros, points, in_stride);
     for (int64_t point = 0; point < kPoints; ++point) {
+      // Between them, a span's products fetch the next span.
+      const int64_t next = x - x % span + span;
+      const int64_t part = x % span * kPoints + point;
+      PrefetchSpan(args.in, line, next, span, part, n * kPoints);
+      for (const float* data : {static_cast<const float*>(out.data), args.epilogue.residual}) {
+        PrefetchSpan({data, out.batch, out.height, out.width, out.channels}, line, next, span, part,
+                     n * kPoints);
+      }
       const PanelProduct product{
           {points + point * in_stride, inputs, depth}, products + point * out_stride, out.channels};
       for (int64_t i = 0; i < panels.size(); ++i) {

@@ -177,6 +177,10 @@ TEST_P(ConvTest, WinogradTransformsALargeFilterInPieces) {
   EXPECT_TRUE(Check(device_, {{90, 49, {3}, {3}}, 21, 22, {1, 1, 1, 1}}));
 }
 
+TEST_P(ConvTest, WinogradTransformsADeepNarrowFilterInPieces) {
+  EXPECT_TRUE(Check(device_, {{131, 35, {3}, {3}}, 8, 11, {1, 1, 1, 1}}));
+}
+
 TEST_P(ConvTest, DilatedWinogradMatchesAPlainLoop) {
   for (const int n : {2, 3, 5}) {
     EXPECT_TRUE(

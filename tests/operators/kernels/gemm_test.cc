@@ -69,7 +69,7 @@ void Check(CpuDevice& device, int64_t m, int64_t n, int64_t k, unsigned variant,
         p.scales};
     const PackedMatrix matrix =
         packing == Packing::kPaired ? PackedMatrix::Paired(stored) : PackedMatrix(stored);
-    if (packing == Packing::kPaired && n > 16 && k > 0) {
+    if (packing == Packing::kPaired && n > 40 && k > 0) {
       EXPECT_NE(matrix.balance(), nullptr);
     }
     threaded ? Gemm(device, m, a.view.data, a.stride, matrix, p.c, p.ldc, p.epilogue)
@@ -142,7 +142,7 @@ TEST_P(GemmTest, GivesTheSameBitsOnAnyNumberOfThreads) {
 // The usual bound on a sum's error is in proportion to the sizes of its terms.
 TEST_P(GemmTest, PairingRoundsAsWellForOperandsOfAnyScale) {
   constexpr int64_t kRows = 8;
-  constexpr int64_t kColumns = 40;
+  constexpr int64_t kColumns = 50;
   constexpr int64_t kDepth = 700;
   const float row_scales[kRows] = {1, 1e-22F, 1e22F, 0, 1e-3F, 1e4F, 1, 1};
   const Array a(kRows * kDepth);
@@ -175,12 +175,12 @@ TEST_P(GemmTest, PairingRoundsAsWellForOperandsOfAnyScale) {
 
 TEST_P(GemmTest, PairingKeepsWhatIsNotFiniteToItsRow) {
   const Array a(3 * 50);
-  const Array b(50 * 20);
+  const Array b(50 * 30);
   a[7] = INFINITY;
   a[149] = NAN;
-  const Array c(3 * 20);
-  Gemm(device_, 3, a.data(), 50, PackedMatrix::Paired({b.data(), 50, 20, 20}), c.data(), 20);
-  for (int i = 0; i < 60; ++i) EXPECT_EQ(std::isfinite(c[i]), i / 20 == 1) << i;
+  const Array c(3 * 30);
+  Gemm(device_, 3, a.data(), 50, PackedMatrix::Paired({b.data(), 50, 30, 30}), c.data(), 30);
+  for (int i = 0; i < 90; ++i) EXPECT_EQ(std::isfinite(c[i]), i / 30 == 1) << i;
 }
 
 TEST_P(GemmTest, PairingDeclinesWeightsThatAreSparseOrNotFinite) {
