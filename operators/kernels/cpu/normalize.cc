@@ -86,31 +86,62 @@ void SoftmaxOfRows(const float* x, float* out, int64_t rows, int64_t length, int
   }
 }
 
-void NormalizeRows(const float* x, float* out, int64_t rows, int64_t columns,
-                   const LayerNormOptions& options) {
-  const auto count = static_cast<float>(columns);
-  for (int64_t row = 0; row < rows; ++row, x += columns, out += columns) {
-    Vec sum = Splat(0);
-    for (int64_t i = 0; i < columns; i += kLanes) sum = hn::Add(sum, LoadUpTo(x + i, columns - i));
-    const float mean = SumOf(sum) / count;
-    Vec squares = Splat(0);
-    for (int64_t i = 0; i < columns; i += kLanes) {
-      const int64_t left = columns - i;
-      const Vec centred = ZeroFrom(left, hn::Sub(LoadUpTo(x + i, left), Splat(mean)));
-      squares = hn::MulAdd(centred, centred, squares);
-    }
-    const float variance = SumOf(squares) / count;
-    if (options.mean != nullptr) options.mean[row] = mean;
-    if (options.variance != nullptr) options.variance[row] = variance;
-    const Vec factor = Splat(1 / std::sqrt(variance + options.epsilon));
-    for (int64_t i = 0; i < columns; i += kLanes) {
-      const int64_t left = columns - i;
-      Vec value = hn::Mul(hn::Sub(LoadUpTo(x + i, left), Splat(mean)), factor);
-      if (options.scale != nullptr) value = hn::Mul(value, LoadUpTo(options.scale + i, left));
-      if (options.bias != nullptr) value = hn::Add(value, LoadUpTo(options.bias + i, left));
-      StoreUpTo(value, out + i, left);
-    }
+// Calls `visit(row, column, lanes)` for each vector of some rows. `lanes` is for LoadUpTo.
+template <int kRows, class Visit>
+HWY_INLINE void ForEachVector(int64_t columns, const Visit& visit) {
+  int64_t i = 0;
+  for (; i + kLanes <= columns; i += kLanes) {
+    OAR_UNROLL
+    for (int r = 0; r < kRows; ++r) visit(r, i, kLanes);
   }
+  if (i == columns) return;
+  OAR_UNROLL
+  for (int r = 0; r < kRows; ++r) visit(r, i, columns - i);
+}
+
+// One row alone would wait for its sums most of the time.
+template <int kRows>
+HWY_INLINE void NormalizeTogether(const float* x, float* out, int64_t first, int64_t columns,
+                                  const LayerNormOptions& options) {
+  const auto at = [=](int row, int64_t i) { return (first + row) * columns + i; };
+  const Vec count = Splat(static_cast<float>(columns));
+  Vec means[kRows];
+  Vec factors[kRows];
+  OAR_UNROLL
+  for (int r = 0; r < kRows; ++r) means[r] = factors[r] = Splat(0);
+  ForEachVector<kRows>(columns, [&](int r, int64_t i, int64_t lanes) OAR_VECTOR_LAMBDA {
+    means[r] = hn::Add(means[r], LoadUpTo(x + at(r, i), lanes));
+  });
+  OAR_UNROLL
+  for (Vec& mean : means) mean = hn::Div(hn::SumOfLanes(Floats(), mean), count);
+  ForEachVector<kRows>(columns, [&](int r, int64_t i, int64_t lanes) OAR_VECTOR_LAMBDA {
+    const Vec centred = ZeroFrom(lanes, hn::Sub(LoadUpTo(x + at(r, i), lanes), means[r]));
+    factors[r] = hn::MulAdd(centred, centred, factors[r]);
+  });
+  OAR_UNROLL
+  for (int r = 0; r < kRows; ++r) {
+    const float variance = SumOf(factors[r]) / static_cast<float>(columns);
+    if (options.mean != nullptr) options.mean[first + r] = hn::GetLane(means[r]);
+    if (options.variance != nullptr) options.variance[first + r] = variance;
+    factors[r] = Splat(1 / std::sqrt(variance + options.epsilon));
+  }
+  ForEachVector<kRows>(columns, [&](int r, int64_t i, int64_t lanes) OAR_VECTOR_LAMBDA {
+    const Vec value = hn::Mul(hn::Sub(LoadUpTo(x + at(r, i), lanes), means[r]), factors[r]);
+    const Vec scale = options.scale != nullptr ? LoadUpTo(options.scale + i, lanes) : Splat(1);
+    const Vec bias = options.bias != nullptr ? LoadUpTo(options.bias + i, lanes) : Splat(-0.F);
+    StoreUpTo(hn::MulAdd(value, scale, bias), out + at(r, i), lanes);
+  });
+}
+
+void NormalizeRows(const float* x, float* out, int64_t rows, int64_t columns,
+                   const LayerNormOptions& given) {
+  constexpr int kTogether = 4;
+  const LayerNormOptions options = given;  // Stores cannot alias a local.
+  int64_t row = 0;
+  for (; row + kTogether <= rows; row += kTogether) {
+    NormalizeTogether<kTogether>(x, out, row, columns, options);
+  }
+  for (; row < rows; ++row) NormalizeTogether<1>(x, out, row, columns, options);
 }
 
 }  // namespace

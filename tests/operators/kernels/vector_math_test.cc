@@ -107,13 +107,14 @@ TEST_P(VectorMathTest, SoftmaxMatchesAPlainLoopOnLargeValues) {
 }
 
 TEST_P(VectorMathTest, LayerNormMatchesAPlainLoop) {
+  constexpr int64_t kRows = 7;
   for (const int columns : {1, 3, 8, 21, 120}) {
-    const Array x(3 * columns);
+    const Array x(kRows * columns);
     const Array scale(columns);
     const Array bias(columns);
     std::vector<double> expected = x.Doubles();
-    std::vector<double> means(3);
-    std::vector<double> variances(3);
+    std::vector<double> means(kRows);
+    std::vector<double> variances(kRows);
     for (int i = 0; i < x.size(); ++i) means[i / columns] += expected[i] / columns;
     for (int i = 0; i < x.size(); ++i) {
       expected[i] -= means[i / columns];
@@ -123,9 +124,9 @@ TEST_P(VectorMathTest, LayerNormMatchesAPlainLoop) {
       expected[i] *= scale[i % columns] / std::sqrt(variances[i / columns] + 0.01);
       expected[i] += bias[i % columns];
     }
-    const Array mean(3);
-    const Array variance(3);
-    LayerNorm(x.data(), x.data(), 3, columns,
+    const Array mean(kRows);
+    const Array variance(kRows);
+    LayerNorm(x.data(), x.data(), kRows, columns,
               {0.01F, scale.data(), bias.data(), mean.data(), variance.data()});
     EXPECT_TRUE(Near(x, expected));
     EXPECT_TRUE(Near(mean, means));
