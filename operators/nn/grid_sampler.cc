@@ -1,6 +1,7 @@
 #include <cmath>
 
 #include "oar/registry.h"
+#include "operators/kernels/cpu/sample_points.h"
 #include "operators/nn/for_each_pixel.h"
 
 namespace oar {
@@ -129,6 +130,36 @@ struct SampleGrid {
   }
 };
 
+// Bilinear sampling of images by the vector kernel, if that pays. It reads every pixel once.
+bool SampleInVectors(CpuDevice& device, const SampleGrid<float>& sample) {
+  constexpr int64_t kMostPixelsPerPoint = 64;
+  const ImageShape& in = sample.in;
+  const int64_t points = sample.result.pixels();
+  cpu::SampledImages level{
+      sample.images,
+      in.height,
+      in.width,
+      sample.grid,
+      1,
+      sample.align_corners ? cpu::Coordinates::kToCentres : cpu::Coordinates::kToEdges};
+  if (sample.axes != 2 || sample.sampling != Sampling::kBilinear || !level.fits() ||
+      in.pixels() / kMostPixelsPerPoint > points) {
+    return false;
+  }
+  Scratch scratch(device);
+  if (sample.outside != Outside::kZeros) {
+    auto* located = scratch.Take<float>(2 * in.batch * points);
+    const auto locate = [sample, located](int64_t i) {
+      located[i] = sample.Locate(sample.grid[i], i % 2 == 0 ? sample.in.width : sample.in.height);
+    };
+    device.ForEach(2 * in.batch * points, locate, 8);
+    level.grid = located;
+    level.coordinates = cpu::Coordinates::kPixels;
+  }
+  cpu::SumSamples(device, {{&level, 1}, in.batch, in.channels, points, nullptr, sample.out});
+  return true;
+}
+
 template <class T>
 struct GridSamplerKernel {
   template <class Device>
@@ -148,6 +179,9 @@ struct GridSamplerKernel {
                                .images = op.x.data<T>(),
                                .grid = op.grid.data<T>(),
                                .out = op.out.data<T>()};
+    if constexpr (std::is_same_v<T, float> && std::is_same_v<Device, CpuDevice>) {
+      if (SampleInVectors(device, sample)) return;
+    }
     ForEachPixel(device, result, sample, 48);
   }
 };

@@ -10,6 +10,7 @@ oar_sources(
   panels.cc
   pooling.cc
   resize.cc
+  sample_points.cc
   transpose.cc
   transposed_conv.cc
   vector_math.cc
