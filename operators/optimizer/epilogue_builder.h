@@ -41,6 +41,9 @@ class EpilogueBuilder {
   const Nodes& nodes() const { return nodes_; }  // Those that it has taken in.
   Nodes After(const Node& first) const;          // The same, after `first`.
   Var* residual() const { return residual_; }
+  // What comes before the activation. Each is empty, or has a value for each channel.
+  const std::vector<double>& scale() const { return scale_; }
+  const std::vector<double>& shift() const { return shift_; }
 
   // Adds the constants and attributes of fused::Affine and fused::Epilogue.
   void AddOperands(Graph& graph, Graph::NamedSlots& inputs, Attributes& attrs) const;
@@ -61,7 +64,7 @@ class EpilogueBuilder {
   Stage stage_;
   Var* end_;
   Nodes nodes_;
-  std::vector<double> scale_;  // These two are empty, or have a value for each channel.
+  std::vector<double> scale_;
   std::vector<double> shift_;
   Var* residual_ = nullptr;
   Var* slopes_ = nullptr;

@@ -19,6 +19,10 @@ Var* Rewrite::NewConstant(Tensor tensor) {
   return graph_.NewConstant(StrCat(result()->name, "@constant"), std::move(tensor));
 }
 
+Var* Rewrite::NewWeight(std::span<const float> values, const Dims& dims) {
+  return NewConstant(Tensor::From(dims, values));
+}
+
 Var* Rewrite::NewTemporary() {
   return graph_.NewVar(StrCat(result()->name, "@part", added_.size()));
 }
@@ -53,14 +57,17 @@ Var* Rewrite::LoDSource() const {
 }
 
 void Rewrite::Replace(std::string_view type, const Graph::NamedSlots& inputs, Attributes attrs) {
+  ReplaceBy(Add(type, inputs, std::move(attrs)));
+}
+
+void Rewrite::ReplaceBy(Var* last) {
   Var* source = LoDSource();
   if (source == nullptr && result()->lod != nullptr) return;  // The ops build a LoD of their own.
-  Var* out = Add(type, inputs, std::move(attrs));
-  if (out->lod == result()->lod) {
+  if (last->lod == result()->lod) {
     added_.back()->outputs[0][0] = result();
     Infer(*added_.back());
   } else {
-    Append("oar.share_lod", {{"X", {out}}, {"LoDSource", {source}}}, result(), {});
+    Append("oar.share_lod", {{"X", {last}}, {"LoDSource", {source}}}, result(), {});
   }
   is_replaced_ = true;
 }

@@ -28,11 +28,19 @@ class Rewrite : public Match {
   bool CanAdd(std::string_view type) const;
 
   Var* NewConstant(Tensor tensor);
+  Var* NewWeight(std::span<const float> values, const Dims& dims);
   // Adds an op, and returns a new variable that is its first output.
   Var* Add(std::string_view type, const Graph::NamedSlots& inputs, Attributes attrs = {});
+  // The same for an op like `node`, but with `x` as its X.
+  Var* Repeat(const Node& node, Var* x) {
+    return Add(node.type(), InputsWith(node, x), node.attrs);
+  }
   // Adds the last op, whose first output is result(). A replacement that returns without calling
   // this declines the match, and changes nothing.
   void Replace(std::string_view type, const Graph::NamedSlots& inputs, Attributes attrs = {});
+
+  // The same, where Add has added the last op already and returned `last`.
+  void ReplaceBy(Var* last);
 
   // For the pass: moves the new ops to `block`, and returns whether Replace was called.
   bool Finish(Block& block);

@@ -49,6 +49,19 @@ Pattern Elementwise(trait::Elementwise::Kind kind, const Pattern& x, const Patte
                .commutes = kind == trait::Elementwise::kAdd || kind == trait::Elementwise::kMul});
 }
 
+Pattern Power(const Pattern& x, int exponent) {
+  const auto has_exponent = [exponent](const Node& node) {
+    const auto factor = NumberOf(node, "factor");
+    return factor && factor->as<double>() == exponent;
+  };
+  const auto keeps_rank = [](const Node& node) {
+    return node.Input("X")->dims.rank() == node.Output("Out")->dims.rank();
+  };
+  return OneOf(
+      {Op("pow", {x}).Where(has_exponent),
+       Op("elementwise_pow", {x, Constant(static_cast<float>(exponent))}).Where(keeps_rank)});
+}
+
 template <class Tests, class Subject>
 bool Passes(const Tests& tests, const Subject& subject) {
   return std::all_of(tests.begin(), tests.end(), [&](const auto& test) { return test(subject); });
@@ -118,6 +131,9 @@ Pattern Affine(const Pattern& x, std::optional<float> scale, std::optional<float
   };
   return Make({.kind = Term::kOp, .operands = {x}, .node_tests = {test}, .is_affine = true});
 }
+
+Pattern Square(const Pattern& x) { return OneOf({Op("square", {x}), Power(x, 2), Mul(x, x)}); }
+Pattern Cube(const Pattern& x) { return OneOf({Power(x, 3), Mul(Square(x), x)}); }
 
 Pattern Relabelling(const Pattern& x) { return Make({Term::kRelabelling, {x}}); }
 

@@ -66,6 +66,10 @@ inline Pattern Scaled(const Pattern& x, std::optional<float> factor = {}) {
   return Affine(x, factor, 0);
 }
 
+// `x` squared or cubed, by one op or by products.
+Pattern Square(const Pattern& x);
+Pattern Cube(const Pattern& x);
+
 // `x`, after any number of ops that only relabel it, such as reshapes.
 Pattern Relabelling(const Pattern& x);
 // The first of them with which the whole pattern matches.

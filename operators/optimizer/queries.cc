@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "operators/nn/channel_ops.h"
+#include "operators/nn/interpolate.h"
 
 namespace oar::optimizer {
 
@@ -41,6 +42,15 @@ Node* SoleReader(const Uses& uses, const Var* var) {
   const Node* writer = uses.Writer(var);
   if (readers.size() != 1 || readers[0] == nullptr || writer == nullptr) return nullptr;
   return readers[0]->origin.block == writer->origin.block ? readers[0] : nullptr;
+}
+
+Graph::NamedSlots InputsWith(const Node& node, Var* x) {
+  Graph::NamedSlots inputs;
+  for (size_t slot = 0; slot < node.inputs.size(); ++slot) {
+    const std::string& name = node.schema().inputs[slot].name;
+    inputs.emplace_back(name, name == "X" ? std::vector{x} : node.inputs[slot]);
+  }
+  return inputs;
 }
 
 Var* OtherOperand(const Node& node, const Var* var) {
@@ -120,6 +130,13 @@ std::optional<cpu::Activation> ActivationOf(const Node& node) {
   if (prelu == nullptr || prelu->mode != PRelu::Mode::kAll || !IsWeight(node.Input("Alpha")))
     return {};
   return cpu::Activation::LeakyRelu(prelu->alpha.data<float>()[0]);
+}
+
+bool IsResize(const Node& node) {
+  const auto* op = TraitOf<Interpolate>(&node);
+  return op != nullptr && op->layout == Layout::kChannelsFirst && op->x.rank() == 4 &&
+         (op->method == InterpolationMethod::kNearest ||
+          op->method == InterpolationMethod::kBilinear);
 }
 
 bool IsPointwise(const Node& node) {

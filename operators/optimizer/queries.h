@@ -35,6 +35,8 @@ bool IsReshape(const Node& node);
 Var* SoleOutput(const Node& node);
 // The one node that reads `var`, if it is in the same block as the writer and nothing else does.
 Node* SoleReader(const Uses& uses, const Var* var);
+// The node's inputs by name, with `x` in place of X.
+Graph::NamedSlots InputsWith(const Node& node, Var* x);
 // The operand of an elementwise op that is not `var`.
 Var* OtherOperand(const Node& node, const Var* var);
 
@@ -69,6 +71,8 @@ std::optional<ScalarAffine> ScalarAffineOf(const Node& node);
 // What a float32 op computes, if the vector kernels know it and it treats all channels alike.
 std::optional<cpu::Activation> ActivationOf(const Node& node);
 
+// Whether the node resizes NCHW images by a method that the kernels have.
+bool IsResize(const Node& node);
 // Whether it treats each element of X alike, and so works in any layout.
 bool IsPointwise(const Node& node);
 // Whether `var` is images of one pixel each.

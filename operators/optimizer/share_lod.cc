@@ -1,5 +1,6 @@
 // What gives a fusion's result the LoD that the program's ops gave it.
 #include "oar/registry.h"
+#include "operators/traits.h"
 
 namespace oar::optimizer {
 namespace {
@@ -8,14 +9,19 @@ struct ShareLoD {
   In x;
   In source;
   Out out;
+  bool channels_last = false;
+  trait::ChannelsLast layouts{};
 
   void Make(OpProtoMaker& maker) {
     maker.AddComment("Gives a tensor the LoD of another, if that fits its rows.");
     maker.AddInput(x, "X", "The elements.");
     maker.AddInput(source, "LoDSource", "What has the LoD.").Optional().ShapeOnly();
     maker.AddOutput(out, "Out", "X, with that LoD or none.").ViewOf(x);
+    maker.AddAttr(channels_last, "channels_last", "Whether X and Out are stored so.");
+    AddTrait(maker, layouts);
   }
-  void InferShape() const {
+  void InferShape() {
+    layouts = {channels_last ? "X Out" : ""};
     out.SetLike(x);
     if (x.rank() > 0 && source.rank() > 0 && DimsMatch(x.dim(0), source.dim(0)))
       out.ShareLoD(source);

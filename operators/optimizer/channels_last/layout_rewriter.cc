@@ -10,16 +10,24 @@ namespace oar::optimizer {
 namespace {
 
 // The first rule that takes a node wins.
-constexpr std::array kStartingRules{RewriteConv, RewriteTranspose};
-constexpr std::array kExtendingRules{
-    RewriteChannelMove, RewriteReshape, RewriteClassify,   RewriteChannelReduce, RewritePool,
-    RewriteResize,      RewriteAffine,  RewritePyramidSum, RewriteElementwise,   RewritePointwise};
+constexpr std::array kStartingRules{RewriteConv, RewriteTranspose, RewriteClassify};
+constexpr std::array kExtendingRules{RewriteChannelMove, RewriteReshape,     RewriteChannelReduce,
+                                     RewritePool,        RewriteResize,      RewriteAffine,
+                                     RewritePyramidSum,  RewriteElementwise, RewritePointwise};
+
+// What a fusion leaves to keep a LoD does not end a region.
+bool RewriteShareLoD(NhwcValues& nhwc, const Node& node) {
+  if (node.type() != "oar.share_lod" || nhwc.Find(node.Input("X")) == nullptr) return false;
+  nhwc.Append(node.type(), nhwc.InputsOf(node), "Out", {node.Output("Out")},
+              {{"channels_last", true}}, {&node});
+  return true;
+}
 
 bool Offer(LayoutRewriter& rewriter, Node& node) {
   const auto waiting = rewriter.waiting.find(&node);
   if (waiting != rewriter.waiting.end()) waiting->second();
   if (rewriter.absorbed.contains(&node)) return true;
-  if (!IsKnown(&node)) return false;
+  if (!IsKnown(&node)) return node.inferred && RewriteShareLoD(rewriter.nhwc, node);
   const auto takes = [&](const auto rule) { return rule(rewriter, node); };
   if (std::any_of(kStartingRules.begin(), kStartingRules.end(), takes)) return true;
   bool reads_region = false;

@@ -21,21 +21,19 @@ struct LayoutRewriter {
   std::unordered_map<const Var*, ChannelMove> moves = {};  // By their one output.
 };
 
-// Whether the node resizes NCHW images by a method that the kernels have.
-bool IsResize(const Node& node);
-// Its attributes, for an op that takes over its work.
+// The attributes of a resize, for an op that takes over its work.
 Attributes ResizeAttrs(const Node& resize);
 // Whether the node may only split or merge the axes that follow the batch and the channels.
 bool MayKeepChannels(const Node& node);
 
 // The rules. Each returns whether it has replaced the node, or will.
-// These may start a region:
+// These are offered every node, as they may start a region or reach back into one:
+bool RewriteClassify(LayoutRewriter& rewriter, const Node& node);
 bool RewriteConv(LayoutRewriter& rewriter, const Node& node);
 bool RewriteTranspose(LayoutRewriter& rewriter, const Node& node);
 // These are offered only a node that reads from one:
 bool RewriteChannelMove(LayoutRewriter& rewriter, const Node& node);
 bool RewriteReshape(LayoutRewriter& rewriter, const Node& node);
-bool RewriteClassify(LayoutRewriter& rewriter, const Node& node);
 bool RewriteChannelReduce(LayoutRewriter& rewriter, const Node& node);
 bool RewritePool(LayoutRewriter& rewriter, const Node& node);
 bool RewriteResize(LayoutRewriter& rewriter, const Node& node);

@@ -19,13 +19,7 @@ Var* NhwcValues::Read(Var* var, const Node& reader) {
 }
 
 Graph::NamedSlots NhwcValues::InputsOf(const Node& node) {
-  Graph::NamedSlots inputs;
-  for (size_t slot = 0; slot < node.inputs.size(); ++slot) {
-    const std::string& name = node.schema().inputs[slot].name;
-    inputs.emplace_back(name, node.inputs[slot]);
-    if (name == "X") inputs.back().second = {Read(node.Input("X"), node)};
-  }
-  return inputs;
+  return InputsWith(node, Read(node.Input("X"), node));
 }
 
 void NhwcValues::Append(std::string_view type, const Graph::NamedSlots& inputs,

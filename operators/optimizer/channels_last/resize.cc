@@ -26,25 +26,19 @@ void AppendResize(LayoutRewriter& rewriter, const Node& resize, Graph::NamedSlot
 bool RewriteExactSum(LayoutRewriter& rewriter, const Node& node) {
   NhwcValues& nhwc = rewriter.nhwc;
   const std::vector<Var*>& terms = node.inputs[0];
-  if (terms.size() != 2 || !nhwc.CanRead(terms[0])) return false;
-  const Node* resize = rewriter.uses.Writer(terms[1]);
-  if (SoleReader(rewriter.uses, terms[1]) != &node || !IsKnown(resize) || !IsResize(*resize) ||
-      nhwc.Find(resize->Input("X")) == nullptr) {
-    return false;
+  for (size_t i = 0; i < 2 && terms.size() == 2; ++i) {
+    const Node* resize = rewriter.uses.Writer(terms[1 - i]);
+    if (SoleReader(rewriter.uses, terms[1 - i]) == &node && IsResize(*resize) &&
+        nhwc.Find(resize->Input("X")) != nullptr && nhwc.CanRead(terms[i])) {
+      AppendResize(rewriter, *resize, {{"Base", {nhwc.Read(terms[i], node)}}},
+                   {{"base_is_first", i == 0}, {"broadcasts", false}}, {&node, resize});
+      return true;
+    }
   }
-  AppendResize(rewriter, *resize, {{"Base", {nhwc.Read(terms[0], node)}}},
-               {{"base_is_first", true}, {"broadcasts", false}}, {&node, resize});
-  return true;
+  return false;
 }
 
 }  // namespace
-
-bool IsResize(const Node& node) {
-  const auto* op = node.As<Interpolate>();
-  return op != nullptr && op->layout == Layout::kChannelsFirst &&
-         (op->method == InterpolationMethod::kNearest ||
-          op->method == InterpolationMethod::kBilinear);
-}
 
 Attributes ResizeAttrs(const Node& resize) {
   Attributes attrs = resize.attrs;

@@ -1,11 +1,13 @@
 oar_ops(
   across_channels.cc
+  add_layer_norm.cc
   attention.cc
   channel_ops.cc
   convolution.cc
   layout.cc
   matmul.cc
-  sampling.cc)
+  sampling.cc
+  sum_samples.cc)
 
 oar_sources(
   family.cc)

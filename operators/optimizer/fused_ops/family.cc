@@ -1,6 +1,7 @@
 #include "operators/optimizer/fused_ops/family.h"
 
 #include "operators/kernels/common/broadcast.h"
+#include "operators/kernels/common/strided_copy.h"
 
 namespace oar::fused {
 namespace {
@@ -23,6 +24,13 @@ void BroadcastWith(const Out& out, const Dims& other) {
   out.Set(out.dtype(), BroadcastDims(out.dims(), other));
   const LoD& lod = out.lod();
   if (!lod.empty() && lod.known() && lod[lod.levels() - 1].back() != out.dim(0)) out.ShareLoD(In());
+}
+
+const float* Expanded(const In& x, const Dims& dims, CpuDevice& device, Scratch& scratch) {
+  if (x.numel() == dims.numel()) return x.data<float>();
+  auto* repeated = scratch.Take<float>(dims.numel());
+  StridedCopy(StridedView(x.dims()).BroadcastTo(dims), x.dtype()).Run(device, repeated, x.raw());
+  return repeated;
 }
 
 void Affine::Make(OpProtoMaker& maker) {

@@ -36,6 +36,9 @@ inline cpu::Images Write(const Out& out, Layout dims = Layout::kChannelsFirst) {
 // `other`. The LoD stays if it still fits.
 void BroadcastWith(const Out& out, const Dims& other);
 
+// The elements of `x`, broadcast to `dims`. They are in `scratch` if that repeats any.
+const float* Expanded(const In& x, const Dims& dims, CpuDevice& device, Scratch& scratch);
+
 // The pointwise ops that an op has absorbed: first a factor and an offset for each channel.
 struct Affine {
   In scale;

@@ -1,5 +1,16 @@
 # Of two fusions that end in the same op, the earlier here wins.
 oar_ops(
+  add_layer_norm.cc
   attention.cc
+  deformable_attention.cc
   gated_shortcut.cc
+  gelu.cc
+  hoist_epilogue.cc
+  layer_norm.cc
+  merge_linear.cc
+  mish.cc
+  project_before_resize.cc
+  project_tokens.cc
   silu.cc)
+
+oar_sources(linear_layers.cc)

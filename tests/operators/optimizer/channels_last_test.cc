@@ -5,6 +5,7 @@ namespace oar::testing {
 namespace {
 
 using ::testing::Contains;
+using ::testing::Not;
 
 // The steps between a first convolution and the last reorder.
 Steps Between(Steps steps) {
@@ -19,20 +20,6 @@ Variable Gate(Network& net, const Variable& x) {
 
 Variable Doubled(Network& net, const Variable& x) {
   return net.Unary("nearest_interp_v2", x, {{"scale", {2.0, 2.0}}, {"align_corners", false}});
-}
-
-Variable Dim(Network& net, const Variable& x, int axis) {
-  return net.Op("slice", {{"Input", net.Op("shape", {{"Input", x}})}},
-                {{"axes", {0}}, {"starts", {axis}}, {"ends", {axis + 1}}});
-}
-
-// A reshape to `leading`, and then the two sizes.
-Variable Reshape(Network& net, const Variable& x, std::initializer_list<int> leading,
-                 const Variable& height, const Variable& width) {
-  NameScope::Inputs inputs{{"X", x}};
-  for (const int size : leading) inputs.emplace_back("ShapeTensor", net.Weight(I32({1}, {size})));
-  inputs.insert(inputs.end(), {{"ShapeTensor", height}, {"ShapeTensor", width}});
-  return net.Op("reshape2", inputs);
 }
 
 Variable SwapGroups(Network& net, const Variable& x) {
@@ -78,7 +65,7 @@ TEST(ChannelsLast, ShapeOpsMeasureWithoutAReorder) {
   const Variable x = net.Conv(net.ImageShape(3), 9);
   const Variable small = net.Conv(x, 5, 3, {{"strides", {2, 2}}});
   net.Fetch(net.Op("bilinear_interp_v2",
-                   {{"X", small}, {"SizeTensor", Dim(net, x, 2)}, {"SizeTensor", Dim(net, x, 3)}}));
+                   {{"X", small}, {"SizeTensor", net.Dim(x, 2)}, {"SizeTensor", net.Dim(x, 3)}}));
   EXPECT_EQ(Between(net.Compare({{1, 3, 5, 8}})), (Steps{"oar.conv2d", "oar.resize_v2"}));
 }
 
@@ -163,11 +150,11 @@ TEST(ChannelsLast, RecognisesAShuffleWhoseSizesComeFromTheInput) {
   for (const bool swaps_sizes : {false, true}) {
     Network net;
     const Variable x = net.Conv(net.ImageShape(3), 20);
-    const Variable height = Dim(net, x, 2);
-    const Variable width = Dim(net, x, 3);
-    const Variable swapped = SwapGroups(net, Reshape(net, x, {0, 2, 10}, height, width));
-    const Variable shuffled = swaps_sizes ? Reshape(net, swapped, {0, 20}, width, height)
-                                          : Reshape(net, swapped, {0, 20}, height, width);
+    const Variable height = net.Dim(x, 2);
+    const Variable width = net.Dim(x, 3);
+    const Variable swapped = SwapGroups(net, net.Reshape(x, {0, 2, 10}, height, width));
+    const Variable shuffled = swaps_sizes ? net.Reshape(swapped, {0, 20}, width, height)
+                                          : net.Reshape(swapped, {0, 20}, height, width);
     for (const Variable& part :
          net.Op("split", {{"X", shuffled}}, {{"axis", 1}, {"sections", {7, -1}}}, {"Out", "Out"})) {
       net.Fetch(part);
@@ -184,6 +171,60 @@ TEST(ChannelsLast, AShuffleThatStatesItsSizesChecksThem) {
   net.Fetch(net.Unary("reshape2", SwapGroups(net, grouped), {{"shape", {-1, 8, 3, 5}}}));
   EXPECT_EQ(Between(net.Compare({{2, 3, 3, 5}})), Steps{"oar.gather_channels"});
   net.ExpectRefusal({{2, 3, 4, 4}}, "[2, 8, 4, 4]");
+}
+
+TEST(ChannelsLast, ImagesBecomeTokensAndBackWithoutAReorder) {
+  Network net;
+  const Variable x = net.Conv(net.ImageShape(3), 6);
+  const Variable signal = net.Transpose(net.Linear(net.Tokens(x), 10), {0, 2, 1});
+  net.Fetch(net.Conv(net.Reshape(signal, {0, 10}, net.Dim(x, 2), net.Dim(x, 3)), 10, 3, {}, 10));
+  const Steps steps = Between(net.Compare({{2, 3, 4, 5}}));
+  EXPECT_THAT(steps, Not(Contains(::testing::AnyOf("transpose2", "oar.to_nchw", "oar.to_nhwc"))));
+}
+
+TEST(ChannelsLast, AReshapeThatChangesTheBatchInARunIsMended) {
+  Network net;
+  const Variable x = net.Reshape(net.Conv(net.ImageShape(3), 6), {-1, 6, 2, 5});
+  net.Fetch(net.Conv(x, 4));
+  EXPECT_THAT(net.Compare({{2, 3, 5, 2}}), Contains("oar.after_reshape"));
+  net.Compare({{2, 3, 4, 5}});
+}
+
+TEST(ChannelsLast, ReducesChannels) {
+  for (const char* type : {"reduce_sum", "reduce_mean", "reduce_max"}) {
+    for (const int axis : {1, 2}) {
+      Network net;
+      net.Fetch(net.Unary(type, net.Conv(net.ImageShape(3), 11), {{"dim", {axis}}}));
+      EXPECT_EQ(net.Compare({{2, 3, 4, 5}}).back(), axis == 1 ? "oar.reduce_channels" : type);
+    }
+  }
+}
+
+TEST(ChannelsLast, ResizeSoftmaxAndArgMaxShareOnePass) {
+  enum { kResize = 1, kSoftmax = 2, kArgMax = 4 };
+  for (const int classes : {2, 19}) {
+    for (int ops = kSoftmax; ops <= kResize + kSoftmax + kArgMax; ++ops) {
+      SCOPED_TRACE(ops);
+      Network net;
+      Variable x = net.Conv(net.ImageShape(3), classes);
+      if ((ops & kResize) != 0) x = net.ResizeLike(x, net.ImageShape(1));
+      if ((ops & kSoftmax) != 0) x = net.Unary("softmax", x, {{"axis", 1}});
+      if ((ops & kArgMax) != 0) x = net.Unary("arg_max", x, {{"axis", 1}});
+      net.Fetch(x);
+      std::vector<Dims> shapes{{2, 3, 9, 11}, {1, 1, 70, 45}};
+      shapes.resize(1 + (ops & kResize));
+      EXPECT_EQ(net.Compare(shapes), (Steps{"oar.conv2d", "oar.classify_pixels"}));
+    }
+  }
+}
+
+TEST(ChannelsLast, LogitsWithAnotherReaderAreResizedOnce) {
+  Network net;
+  const Variable logits = Doubled(net, net.Conv(net.ImageShape(3), 5));
+  net.Fetch(net.Unary("arg_max", logits, {{"axis", 1}}));
+  net.Fetch(net.Unary("arg_max", logits, {{"axis", 2}}));
+  EXPECT_EQ(net.Compare({{2, 3, 4, 5}}), (Steps{"oar.conv2d", "oar.resize_v2", "oar.to_nchw",
+                                                "oar.classify_pixels", "arg_max"}));
 }
 
 }  // namespace

@@ -60,12 +60,52 @@ class Network {
   Variable GlobalAverage(const Variable& x) {
     return Unary("pool2d", x, {{"pooling_type", "avg"}, {"adaptive", true}, {"ksize", {1, 1}}});
   }
+  Variable Scalar(float value) { return Weight(F32({1}, {value})); }
+  Variable Scale(const Variable& x, double factor, double shift = 0) {
+    return Unary("scale", x, {{"scale", factor}, {"bias", shift}});
+  }
+  Variable Reshape(const Variable& x, const std::vector<int64_t>& shape) {
+    return Unary("reshape2", x, {{"shape", shape}});
+  }
+  // To `leading`, and then the sizes that two tensors hold.
+  Variable Reshape(const Variable& x, std::initializer_list<int> leading, const Variable& height,
+                   const Variable& width) {
+    NameScope::Inputs inputs{{"X", x}};
+    for (const int size : leading) inputs.emplace_back("ShapeTensor", Weight(I32({1}, {size})));
+    inputs.insert(inputs.end(), {{"ShapeTensor", height}, {"ShapeTensor", width}});
+    return Op("reshape2", inputs);
+  }
+  Variable Dim(const Variable& x, int axis) {
+    return Op("slice", {{"Input", Op("shape", {{"Input", x}})}},
+              {{"axes", {0}}, {"starts", {axis}}, {"ends", {axis + 1}}});
+  }
+  Variable Transpose(const Variable& x, const std::vector<int64_t>& order) {
+    return Unary("transpose2", x, {{"axis", order}});
+  }
+  Variable MatMul(const Variable& x, const Variable& y, bool transpose_y = false) {
+    return Op("matmul_v2", {{"X", x}, {"Y", y}}, {{"trans_y", transpose_y}});
+  }
+  Variable Linear(const Variable& x, int64_t outputs) {
+    const Variable product = MatMul(x, Scale(Random({x.dims[-1], outputs}), 0.5));
+    return Binary("add", product, Random({outputs}));
+  }
+  // [N, C, H, W] to [N, H * W, C].
+  Variable Tokens(const Variable& images) {
+    const Attributes pixels{{"start_axis", 2}, {"stop_axis", 3}};
+    return Transpose(Unary("flatten_contiguous_range", images, pixels), {0, 2, 1});
+  }
+  // Bilinearly, to the size of `like`.
+  Variable ResizeLike(const Variable& x, const Variable& like) {
+    return Op("bilinear_interp_v2",
+              {{"X", x}, {"SizeTensor", Dim(like, 2)}, {"SizeTensor", Dim(like, 3)}},
+              {{"align_corners", false}, {"align_mode", 0}});
+  }
   void Fetch(const Variable& x) { root_.Fetch(x); }
 
-  Session Open(bool optimize) const {
+  Session Open(bool optimize, int threads = 3) const {
     return Session(
         Model::FromMemory(root_.ProgramBytes(), root_.ParamsBytes(), {.optimize = optimize}),
-        {.threads = 2});
+        {.threads = threads});
   }
 
   // Random feeds. The rows of the nth are one sequence with n empty ones after it.
@@ -84,6 +124,7 @@ class Network {
   }
 
   // Compares the results with passes on and off, and returns the types of the optimised steps.
+  // Their results must also be the same, bit for bit, on one thread.
   Steps Compare(const std::vector<Dims>& shapes) const {
     const std::vector<NamedTensor> feeds = Feeds(shapes);
     Session plain = Open(false);
@@ -93,6 +134,9 @@ class Network {
     const std::vector<Tensor>& actual = optimized.Run(feeds, {.observer = record});
     const std::vector<Tensor>& expected = plain.Run(feeds);
     for (size_t i = 0; i < expected.size(); ++i) ExpectTensor(actual[i], expected[i], 2e-4);
+    Session alone = Open(true, 1);
+    const std::vector<Tensor>& again = alone.Run(feeds);
+    for (size_t i = 0; i < again.size(); ++i) ExpectTensor(again[i], actual[i]);
     return steps;
   }
 

@@ -11,7 +11,7 @@ using ::testing::Not;
 
 const Steps kOneConv{"oar.conv2d", "oar.to_nchw"};
 
-TEST(Fusion, ConvAbsorbsBatchNormAndEachActivation) {
+TEST(Epilogue, ConvAbsorbsBatchNormAndEachActivation) {
   const std::pair<const char*, Attributes> activations[] = {
       {"relu", {}},
       {"relu6", {}},
@@ -36,7 +36,7 @@ TEST(Fusion, ConvAbsorbsBatchNormAndEachActivation) {
   }
 }
 
-TEST(Fusion, ConvAbsorbsAffineBlocksOnBothSidesOfTheActivation) {
+TEST(Epilogue, ConvAbsorbsAffineBlocksOnBothSidesOfTheActivation) {
   Network net;
   const auto affine = [&](const Variable& x) {
     return net.Binary("add", net.Binary("mul", net.Random({1}), x), net.Random({1}));
@@ -50,7 +50,7 @@ TEST(Fusion, ConvAbsorbsAffineBlocksOnBothSidesOfTheActivation) {
   EXPECT_EQ(net.Compare({{2, 3, 4, 6}}), kOneConv);
 }
 
-TEST(Fusion, ConvLeavesWhatIsNotAffineInItsChannels) {
+TEST(Epilogue, ConvLeavesWhatIsNotAffineInItsChannels) {
   const std::function<Variable(Network&, const Variable&)> followers[] = {
       [](Network& net, const Variable& x) { return net.Binary("add", x, net.Random({4})); },
       [](Network& net, const Variable& x) { return net.Binary("sub", net.Random({1}), x); },
@@ -76,7 +76,7 @@ TEST(Fusion, ConvLeavesWhatIsNotAffineInItsChannels) {
   }
 }
 
-TEST(Fusion, FetchedIntermediatesKeepTheirValues) {
+TEST(Epilogue, FetchedIntermediatesKeepTheirValues) {
   Network net;
   const Variable conv = net.Conv(net.ImageShape(3), 8, 3);
   const Variable normed = net.BatchNorm(conv);
@@ -86,7 +86,7 @@ TEST(Fusion, FetchedIntermediatesKeepTheirValues) {
   EXPECT_THAT(net.Compare({{1, 3, 6, 5}}), Contains("oar.to_nchw").Times(3));
 }
 
-TEST(Fusion, ConvAbsorbsAResidualThatIsComputedAfterIt) {
+TEST(Epilogue, ConvAbsorbsAResidualThatIsComputedAfterIt) {
   for (const bool residual_first : {false, true}) {
     Network net;
     const Variable early = net.BatchNorm(net.Conv(net.ImageShape(3), 9, 3));
@@ -100,7 +100,7 @@ TEST(Fusion, ConvAbsorbsAResidualThatIsComputedAfterIt) {
   }
 }
 
-TEST(Fusion, ASumHasTheLoDOfItsFirstOperandWhileThatFits) {
+TEST(Epilogue, ASumHasTheLoDOfItsFirstOperandWhileThatFits) {
   Network net;
   const Variable residual = net.ImageShape(9);
   net.Fetch(net.Binary("add", residual, net.Conv(net.ImageShape(2), 9)));
@@ -108,7 +108,7 @@ TEST(Fusion, ASumHasTheLoDOfItsFirstOperandWhileThatFits) {
   net.Compare({{1, 9, 4, 5}, {3, 2, 4, 5}});
 }
 
-TEST(Fusion, EveryKindOfConvolutionIsPacked) {
+TEST(Epilogue, EveryKindOfConvolutionIsPacked) {
   Network net;
   Variable x =
       net.Conv(net.ImageShape(6), 16, 3, {{"strides", {2, 1}}, {"paddings", {0, 1, 2, 0}}});
@@ -133,7 +133,7 @@ TEST(Fusion, EveryKindOfConvolutionIsPacked) {
   net.ExpectRefusal({{1, 6, 2, 1}}, "does not fit");
 }
 
-TEST(Fusion, AnNhwcProgramNeedsNoReorder) {
+TEST(Epilogue, AnNhwcProgramNeedsNoReorder) {
   Network net;
   const Variable x = net.Feed({kUnknown, kUnknown, kUnknown, 5});
   const Variable conv = net.Op("conv2d", {{"Input", x}, {"Filter", net.Random({5, 5, 3, 3})}},
@@ -142,14 +142,14 @@ TEST(Fusion, AnNhwcProgramNeedsNoReorder) {
   EXPECT_EQ(net.Compare({{2, 4, 6, 5}}), Steps{"oar.conv2d"});
 }
 
-TEST(Fusion, AFedFilterRunsAsWritten) {
+TEST(Epilogue, AFedFilterRunsAsWritten) {
   Network net;
   const Variable x = net.ImageShape(3);
   net.Fetch(net.Op("conv2d", {{"Input", x}, {"Filter", net.Feed({4, 3, 1, 1})}}));
   EXPECT_EQ(net.Compare({{1, 3, 2, 2}, {4, 3, 1, 1}}), Steps{"conv2d"});
 }
 
-TEST(Fusion, ProductsAbsorbBiasAndActivation) {
+TEST(Epilogue, ProductsAbsorbBiasAndActivation) {
   Network net;
   Variable x = net.Feed({kUnknown, kUnknown, 6});
   x = net.Op("matmul", {{"X", x}, {"Y", net.Random({9, 6})}},
@@ -164,7 +164,7 @@ TEST(Fusion, ProductsAbsorbBiasAndActivation) {
   net.ExpectRefusal({{2, 4, 6}}, "16 columns meet 12 rows");
 }
 
-TEST(Fusion, OneWeightServesPackedAndPlainReaders) {
+TEST(Epilogue, OneWeightServesPackedAndPlainReaders) {
   Network net;
   const Variable x = net.Feed({kUnknown, 4});
   const Variable weight = net.Random({4, 4});
@@ -174,7 +174,7 @@ TEST(Fusion, OneWeightServesPackedAndPlainReaders) {
   EXPECT_EQ(net.Compare({{4, 4}}), (Steps{"oar.mul", "oar.mul", "elementwise_add"}));
 }
 
-TEST(Fusion, AWeightOfManyReadersIsNotPackedForEach) {
+TEST(Epilogue, AWeightOfManyReadersIsNotPackedForEach) {
   Network net;
   Variable x = net.Feed({kUnknown, 2});
   const Variable weight = net.Random({2, 2});
@@ -183,19 +183,12 @@ TEST(Fusion, AWeightOfManyReadersIsNotPackedForEach) {
   EXPECT_EQ(net.Compare({{3, 2}}), Steps(20, "mul"));
 }
 
-TEST(Simplify, BypassesCopies) {
+TEST(BypassCopies, LeavesOnlyTheOpsThatCompute) {
   Network net;
   Variable x = net.Unary("assign", net.Unary("scale", net.Feed({kUnknown, 3})));
   x = net.Unary("dropout", x, {{"is_test", true}, {"dropout_implementation", "upscale_in_train"}});
   net.Fetch(net.Unary("scale", net.Unary("abs", x)));
   EXPECT_EQ(net.Compare({{2, 3}}), Steps{"abs"});
-}
-
-TEST(Simplify, AProductWithItsOwnSigmoidIsAnActivation) {
-  Network net;
-  const Variable x = net.Conv(net.ImageShape(3), 8);
-  net.Fetch(net.Binary("mul", x, net.Unary("sigmoid", x)));
-  EXPECT_EQ(net.Compare({{1, 3, 4, 4}}), kOneConv);
 }
 
 }  // namespace

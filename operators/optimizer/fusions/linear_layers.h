@@ -1,0 +1,63 @@
+// Linear layers as parts of a pattern, for the fusions that move or merge them.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "operators/optimizer/fusion.h"
+
+namespace oar::optimizer {
+
+// matrix * x + shift.
+struct LinearMap {
+  // This map and then `next`, as one.
+  LinearMap Then(const LinearMap& next) const;
+
+  int64_t outputs;
+  int64_t inputs;
+  std::vector<float> matrix;  // [outputs, inputs]
+  std::vector<float> shift;   // Empty, or [outputs].
+};
+
+// Whether one layer from `inputs` to `outputs` multiplies less than two by way of `between`.
+inline bool MergingPays(int64_t inputs, int64_t between, int64_t outputs) {
+  return inputs * outputs < between * (inputs + outputs);
+}
+
+// A product with a constant matrix, and any bias: the same map for each token.
+class Linear {
+ public:
+  explicit Linear(const Pattern& x);
+
+  const Pattern& pattern() const { return biased_; }
+  // None if what is added is not a bias.
+  std::optional<LinearMap> Fold(const Match& m) const;
+  // Adds such a layer, and returns its result.
+  static Var* AddTo(Rewrite& m, Var* x, const LinearMap& map);
+
+ private:
+  Pattern product_;
+  Pattern biased_;
+};
+
+// Whether it is a 1x1 convolution of NCHW images, with a constant filter.
+bool IsProjection(const Node& node);
+
+// Such a convolution, with any bias and batch norm: the same map for each pixel.
+class Projection {
+ public:
+  explicit Projection(const Pattern& x);
+
+  const Pattern& pattern() const { return normed_; }
+  // None if the ops after the convolution do not fold into it.
+  std::optional<LinearMap> Fold(const Match& m) const;
+  // Adds such a layer, and returns its result.
+  static Var* AddTo(Rewrite& m, Var* x, const LinearMap& map);
+
+ private:
+  Pattern conv_;
+  Pattern biased_;
+  Pattern normed_;
+};
+
+}  // namespace oar::optimizer

@@ -1,0 +1,148 @@
+// Attention in the spellings that the toolkits export, and graphs that only look like it.
+#include <cmath>
+
+#include "tests/operators/optimizer/network.h"
+
+namespace oar::testing {
+namespace {
+
+using ::testing::AnyOf;
+using ::testing::Contains;
+using ::testing::Not;
+
+constexpr char kAttention[] = "oar.attention";
+const Dims kAnyHeads{kUnknown, kUnknown, kUnknown, kUnknown};
+const std::vector<int64_t> kSwapHeads{0, 2, 1, 3};
+
+Variable Softmax(Network& net, const Variable& x) {
+  return net.Unary("softmax", x, {{"axis", -1}});
+}
+
+// [N, tokens, C] to [N, heads, tokens, depth].
+Variable Heads(Network& net, const Variable& x, int64_t heads, int64_t depth) {
+  return net.Transpose(net.Reshape(net.Linear(x, heads * depth), {0, 0, heads, depth}), kSwapHeads);
+}
+
+TEST(Attention, TakesAnySizesAndBroadcasts) {
+  Network net;
+  const Variable q = net.Feed(kAnyHeads);
+  const Variable scores = net.Scale(net.MatMul(q, net.Feed(kAnyHeads), true), 0.7);
+  const Variable shares = Softmax(net, net.Binary("add", net.Feed(kAnyHeads), scores));
+  net.Fetch(net.MatMul(shares, net.Feed(kAnyHeads)));
+  const std::vector<Dims> cases[] = {
+      {{2, 3, 50, 16}, {2, 3, 300, 16}, {2, 1, 1, 300}, {2, 3, 300, 16}},
+      {{2, 3, 1, 13}, {2, 3, 41, 13}, {1, 1, 1, 41}, {2, 3, 41, 5}},
+      {{2, 3, 9, 5}, {2, 1, 7, 5}, {1, 3, 9, 7}, {1, 1, 7, 26}},
+      {{1, 1, 1, 4}, {1, 1, 1, 4}, {2, 3, 9, 7}, {1, 1, 7, 3}},
+      {{2, 1, 3, 4}, {2, 1, 0, 4}, {1, 1, 1, 1}, {2, 1, 0, 3}}};
+  for (const auto& shapes : cases) EXPECT_EQ(net.Compare(shapes), Steps{kAttention});
+  net.Compare({{0, 1, 3, 4}, {0, 1, 2, 4}, {1, 1, 1, 1}, {0, 1, 2, 3}});
+  net.ExpectRefusal({{1, 1, 3, 4}, {1, 1, 2, 5}, {1, 1, 1, 1}, {1, 1, 2, 3}}, "[1, 1, 2, 5]");
+  net.ExpectRefusal({{1, 1, 3, 4}, {1, 1, 2, 4}, {1, 1, 1, 1}, {1, 1, 5, 3}}, "[1, 1, 5, 3]");
+}
+
+TEST(Attention, ReadsHeadsWhereTheirLinearLayersLeftThem) {
+  Network net;
+  const Variable x = net.Feed({kUnknown, kUnknown, 6});
+  const Variable q = net.Scale(Heads(net, x, 3, 4), 0.5);
+  const Variable k = net.Transpose(Heads(net, x, 3, 4), {0, 1, 3, 2});
+  const Variable shares = net.Unary("dropout", Softmax(net, net.MatMul(q, k)), {{"is_test", true}});
+  net.Fetch(net.Transpose(net.MatMul(shares, Heads(net, x, 3, 4)), kSwapHeads));
+  const Steps steps = net.Compare({{2, 29, 6}});
+  EXPECT_EQ(steps.back(), kAttention);
+  EXPECT_THAT(steps, Not(Contains(AnyOf("transpose2", "scale", "dropout"))));
+}
+
+TEST(Attention, CutsHeadsFromOneTensor) {
+  for (const bool unbinds : {false, true}) {
+    Network net;
+    const Variable qkv = net.Transpose(net.Feed({kUnknown, kUnknown, 3, 2, 8}), {2, 0, 3, 1, 4});
+    std::vector<Variable> parts;
+    if (unbinds) parts = net.Op("unbind", {{"X", qkv}}, {{"axis", 0}}, {"Out", "Out", "Out"});
+    for (int i = 0; parts.size() < 3; ++i) {
+      parts.push_back(
+          net.Op("slice", {{"Input", qkv}},
+                 {{"axes", {0}}, {"starts", {i}}, {"ends", {i + 1}}, {"decrease_axis", {0}}}));
+    }
+    net.Fetch(net.MatMul(Softmax(net, net.MatMul(parts[0], parts[1], true)), parts[2]));
+    EXPECT_EQ(net.Compare({{2, 19, 3, 2, 8}}), Steps{kAttention});
+  }
+}
+
+TEST(Attention, MasksShiftedWindows) {
+  Network net;
+  const Variable x = net.Feed({kUnknown, 2, 9, 4});
+  const Variable scores = net.Binary("add", net.MatMul(x, x, true), net.Random({1, 2, 9, 9}));
+  const Variable masked =
+      net.Binary("add", net.Reshape(scores, {-1, 3, 2, 9, 9}), net.Random({1, 3, 1, 9, 9}));
+  net.Fetch(net.MatMul(Softmax(net, net.Reshape(masked, {-1, 2, 9, 9})), x));
+  EXPECT_EQ(net.Compare({{6, 2, 9, 4}}), Steps{kAttention});
+  net.ExpectRefusal({{4, 2, 9, 4}}, "[4, 2, 9, 9]");
+}
+
+TEST(Attention, AWholeBlockOfKeysMayBeMasked) {
+  Tensor mask = RandomTensor({400});
+  std::ranges::fill(mask.mutable_span<float>().first(390), -INFINITY);
+  Network net;
+  const Variable q = net.Feed({kUnknown, 8});
+  const Variable kv = net.Feed({400, 8});
+  const Variable scores = net.Binary("add", net.MatMul(q, kv, true), net.Weight(mask));
+  net.Fetch(net.MatMul(Softmax(net, scores), kv));
+  for (const int queries : {1, 11}) {
+    EXPECT_EQ(net.Compare({{queries, 8}, {400, 8}}), Steps{kAttention});
+  }
+}
+
+TEST(Attention, LeavesNearMisses) {
+  enum { kOtherAxis, kFetchedShares, kMultipliedMask, kTransposedShares, kCount };
+  for (int miss = 0; miss < kCount; ++miss) {
+    Network net;
+    const Variable x = net.Feed({2, 5, 4});
+    Variable scores = net.MatMul(x, x, true);
+    if (miss == kMultipliedMask) scores = net.Binary("mul", scores, net.Random({5, 5}));
+    const Variable shares = net.Unary("softmax", scores, {{"axis", miss == kOtherAxis ? 1 : 2}});
+    if (miss == kFetchedShares) net.Fetch(shares);
+    net.Fetch(
+        net.Op("matmul_v2", {{"X", shares}, {"Y", x}}, {{"trans_x", miss == kTransposedShares}}));
+    EXPECT_THAT(net.Compare({{2, 5, 4}}), Not(Contains(kAttention))) << miss;
+  }
+}
+
+// Two levels, which are sampled at 3 points each for any number of queries.
+Steps CompareDeformable(bool stacks, const Attributes& second_sampler, int summed_axis = -1) {
+  Network net;
+  NameScope::Inputs levels;
+  for (const Attributes& attrs : {Attributes{{"align_corners", false}}, second_sampler}) {
+    const Variable images = net.ImageShape(11);
+    const Variable grid = net.Scale(net.Feed({kUnknown, kUnknown, 3, 2}), 1.3);
+    levels.emplace_back("X", net.Op("grid_sampler", {{"X", images}, {"Grid", grid}}, attrs));
+  }
+  const Variable samples =
+      stacks ? net.Unary("flatten_contiguous_range", net.Op("stack", levels, {{"axis", -2}}),
+                         {{"start_axis", -2}, {"stop_axis", -1}})
+             : net.Op("concat", levels, {{"axis", -1}});
+  const Variable weighed = net.Binary("mul", samples, net.Feed({kUnknown, 1, kUnknown, 6}));
+  net.Fetch(net.Unary("reduce_sum", weighed, {{"dim", {summed_axis}}}));
+  return net.Compare(
+      {{2, 11, 8, 7}, {2, 270, 3, 2}, {2, 11, 4, 3}, {2, 270, 3, 2}, {2, 1, 270, 6}});
+}
+
+TEST(DeformableAttention, StoresNoSample) {
+  for (const bool stacks : {false, true}) {
+    EXPECT_EQ(CompareDeformable(stacks, {{"align_corners", false}}),
+              (Steps{"scale", "scale", "oar.sum_samples", "oar.share_lod"}));
+  }
+}
+
+TEST(DeformableAttention, LeavesNearMisses) {
+  for (const Steps& steps :
+       {CompareDeformable(true, {{"align_corners", true}}),
+        CompareDeformable(true, {{"align_corners", false}, {"mode", "nearest"}}),
+        CompareDeformable(false, {{"align_corners", false}, {"padding_mode", "border"}}),
+        CompareDeformable(false, {{"align_corners", false}}, 2)}) {
+    EXPECT_THAT(steps, Contains("grid_sampler").Times(2));
+  }
+}
+
+}  // namespace
+}  // namespace oar::testing

@@ -1,0 +1,108 @@
+// The fusions that multiply less, by moving or merging linear layers.
+#include "tests/operators/optimizer/network.h"
+
+namespace oar::testing {
+namespace {
+
+using ::testing::Contains;
+using ::testing::Not;
+
+// Whether the last convolution comes before the resize.
+bool ProjectsFirst(const Steps& steps) {
+  return std::find(steps.rbegin(), steps.rend(), "oar.conv2d") >
+         std::find(steps.rbegin(), steps.rend(), "oar.resize_v2");
+}
+
+Variable Zoom(Network& net, const Variable& x, double scale, const char* method = "bilinear") {
+  return net.Unary(StrCat(method, "_interp_v2"), x,
+                   {{"scale", {scale, scale}}, {"interp_method", method}});
+}
+
+TEST(MergeLinear, MergesLayersOfTokensWhereThatMultipliesLess) {
+  for (const int between : {9, 2}) {
+    Network net;
+    const Variable x = net.Linear(net.Feed({kUnknown, kUnknown, 6}), between);
+    net.Fetch(net.MatMul(x, net.Random({7, between}), true));
+    EXPECT_EQ(net.Compare({{2, 3, 6}}), Steps(between == 9 ? 1 : 2, "oar.matmul"));
+  }
+}
+
+TEST(MergeLinear, MergesProjections) {
+  Network net;
+  net.Fetch(net.BatchNorm(net.Conv(net.BatchNorm(net.Conv(net.ImageShape(3), 8)), 5)));
+  EXPECT_EQ(net.Compare({{2, 3, 4, 5}}), (Steps{"oar.conv2d", "oar.to_nchw"}));
+}
+
+TEST(MergeLinear, LeavesNearMisses) {
+  enum { kIsActivated, kIsFetched, kAddsPositions, kCount };
+  for (int miss = 0; miss < kCount; ++miss) {
+    Network net;
+    Variable x = net.MatMul(net.Feed({kUnknown, 3, 6}), net.Random({6, 9}));
+    if (miss == kIsActivated) x = net.Unary("relu", x);
+    if (miss == kIsFetched) net.Fetch(x);
+    if (miss == kAddsPositions) x = net.Binary("add", x, net.Random({3, 9}));
+    net.Fetch(net.Linear(x, 7));
+    EXPECT_THAT(net.Compare({{2, 3, 6}}), Contains("oar.matmul").Times(2)) << miss;
+  }
+}
+
+TEST(ProjectBeforeResize, TakesItsBiasAndBatchNormAlong) {
+  for (const char* method : {"nearest", "bilinear"}) {
+    Network net;
+    const Variable x = net.Conv(Zoom(net, net.Conv(net.ImageShape(3), 32), 2, method), 7);
+    net.Fetch(net.Unary("relu", net.BatchNorm(net.Binary("add", x, net.Random({7}), 1))));
+    const Steps steps = net.Compare({{2, 3, 4, 5}});
+    EXPECT_TRUE(ProjectsFirst(steps));
+    EXPECT_THAT(steps, Not(Contains("relu")));
+  }
+}
+
+TEST(ProjectBeforeResize, SumsThePartsOfAConcatenation) {
+  Network net;
+  const auto level = [&net](int channels) {
+    return net.Unary("relu", net.Conv(net.ImageShape(2), channels));
+  };
+  const Variable fine = net.Unary("relu", net.Conv(net.ImageShape(3), 5));
+  const Variable coarse = net.ResizeLike(level(32), fine);
+  const Variable coarser = Zoom(net, level(40), 3);
+  const Variable joined =
+      net.Op("concat", {{"X", coarse}, {"X", fine}, {"X", coarser}}, {{"axis", 1}});
+  net.Fetch(net.BatchNorm(net.Conv(joined, 9)));
+  const Steps steps = net.Compare({{2, 3, 6, 9}, {2, 2, 3, 4}, {2, 2, 2, 3}});
+  EXPECT_TRUE(ProjectsFirst(steps));
+  EXPECT_THAT(steps, Not(Contains("oar.gather_channels")));
+  net.ExpectRefusal({{2, 3, 6, 9}, {1, 2, 3, 4}, {2, 2, 2, 3}}, "cannot join the shapes");
+}
+
+TEST(ProjectBeforeResize, LeavesNearMisses) {
+  enum { kShrinks, kHasAWindow, kStrides, kPads, kIsFetched, kCount };
+  for (int miss = 0; miss < kCount; ++miss) {
+    Network net;
+    const Variable x = Zoom(net, net.Conv(net.ImageShape(3), 32), miss == kShrinks ? 0.5 : 2);
+    Attributes attrs;
+    if (miss == kStrides) attrs["strides"] = {2, 1};
+    if (miss == kPads) attrs["paddings"] = {0, 1};
+    net.Fetch(net.Conv(x, 7, miss == kHasAWindow ? 3 : 1, attrs));
+    if (miss == kIsFetched) net.Fetch(x);
+    EXPECT_FALSE(ProjectsFirst(net.Compare({{2, 3, 4, 6}}))) << miss;
+  }
+}
+
+// Tokens of 4 channels, a linear layer to `between`, and a convolution to 8.
+Steps CompareProjectedTokens(int between, int filter_size) {
+  Network net;
+  const Variable x = net.ImageShape(4);
+  const Variable signal = net.Transpose(net.Linear(net.Tokens(x), between), {0, 2, 1});
+  const Variable images = net.Reshape(signal, {0, between}, net.Dim(x, 2), net.Dim(x, 3));
+  net.Fetch(net.BatchNorm(net.Conv(images, 8, filter_size)));
+  return net.Compare({{2, 4, 3, 5}});
+}
+
+TEST(ProjectTokens, IsOneLinearLayerWhereThatMultipliesLess) {
+  EXPECT_THAT(CompareProjectedTokens(16, 1), Not(Contains("oar.conv2d")));
+  EXPECT_THAT(CompareProjectedTokens(2, 1), Contains("oar.conv2d"));
+  EXPECT_THAT(CompareProjectedTokens(16, 3), Contains("oar.conv2d"));
+}
+
+}  // namespace
+}  // namespace oar::testing
