@@ -10,6 +10,7 @@
 #include "framework/core/op_info.h"
 #include "framework/core/suggest.h"
 #include "framework/formats/stored_model.h"
+#include "framework/loader.h"
 #include "proto/oar_framework.pb.h"
 
 namespace oar {
@@ -180,6 +181,12 @@ ProgramDescription DescribeProgram(const std::string& path, const Registry& regi
                   ByColumn(desc.blocks(0), "feed"), ByColumn(desc.blocks(0), "fetch")};
   if (program.inputs.empty()) program.inputs = UnwrittenInputs(program.blocks[0]);
   if (program.outputs.empty()) program.outputs = UnreadOutputs(program.blocks[0], registry);
+  // Paddle declares some results as float32 whatever they are.
+  for (const VariableInfo& output : InferOutputs(stored, registry)) {
+    for (Program::Variable& variable : program.blocks[0].variables) {
+      if (variable.name == output.name && SizeOf(output.dtype) > 0) variable.dtype = output.dtype;
+    }
+  }
   return program;
 }
 

@@ -104,6 +104,11 @@ class Loader {
     if (report_ != nullptr) Step([&] { Prune(); });
   }
 
+  std::vector<VariableInfo> Outputs() {
+    if (graph_.outputs.size() == graph_.main.results.size()) ListInputsAndOutputs(*model_);
+    return model_->outputs;
+  }
+
   std::shared_ptr<const CompiledModel> Compile() {
     const KernelFloatMode mode;
     RunPasses(graph_, options_.optimize);
@@ -206,6 +211,14 @@ CheckReport Diagnose(const StoredModel& source, const ModelOptions& options) {
   CheckReport report;
   Loader(source, options, &report).Read();
   return report;
+}
+
+std::vector<VariableInfo> InferOutputs(const StoredModel& source, const Registry& registry) {
+  const ModelOptions options{.registry = &registry};
+  CheckReport ignored;
+  Loader loader(source, options, &ignored);
+  loader.Read();
+  return loader.Outputs();
 }
 
 }  // namespace oar

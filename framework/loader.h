@@ -14,6 +14,10 @@ std::shared_ptr<const CompiledModel> Compile(const StoredModel& source,
 // needs, and reads only the headers of large weights.
 CheckReport Diagnose(const StoredModel& source, const ModelOptions& options);
 
+// The results as inference finds them, which may differ from their declarations. It needs no
+// weights, and leaves out what it cannot tell.
+std::vector<VariableInfo> InferOutputs(const StoredModel& source, const Registry& registry);
+
 const Registry& RegistryOf(const ModelOptions& options);
 
 }  // namespace oar

@@ -27,6 +27,7 @@ add_library(
   oar/tensor_text.cc
   oar/text.cc)
 target_include_directories(oar_command PUBLIC ${OAR_PUBLIC_FOLDERS} ${PROJECT_SOURCE_DIR})
+target_include_directories(oar_command SYSTEM PRIVATE ${OAR_RAPIDJSON_INCLUDE_DIR})
 target_link_libraries(oar_command PUBLIC gflags glog::glog Threads::Threads)
 # Nothing here is hot, and all of it is built before a newcomer's first result.
 set_target_properties(oar_command PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 7)

@@ -7,6 +7,7 @@ oar_sources(
   files.cc
   find_files.cc
   json.cc
+  json_elements.cc
   json_tensor.cc
   npy.cc
   program_file.cc

@@ -2,18 +2,24 @@
 #pragma once
 
 #include <cstdint>
-#include <limits>
 #include <string>
+#include <variant>
 
 #include "oar/data_type.h"
 
 namespace oar {
 
+// No one type holds every integer and every float exactly.
+using AnyNumber = std::variant<int64_t, uint64_t, double>;
+
 struct AnyElement {
-  long double real = 0;
+  double RoundedReal() const {
+    return std::visit([](auto value) { return static_cast<double>(value); }, real);
+  }
+
+  AnyNumber real;
   double imag = 0;
 };
-static_assert(std::numeric_limits<long double>::digits >= 64, "it must hold any integer exactly");
 
 std::string ToString(const AnyElement& element);
 

@@ -18,13 +18,16 @@ constexpr std::string_view kCallStack = "\n\14op_callstack";
 
 class BinaryProgramReader {
  public:
-  explicit BinaryProgramReader(ByteReader& reader) : reader_(reader) {}
+  // With `only_count`, no block, variable or op is kept.
+  BinaryProgramReader(ByteReader& reader, bool only_count)
+      : reader_(reader), only_count_(only_count) {}
 
   void Read(ProgramDesc& program) {
     while (reader_.remaining() > 0) {
       const WireField field = ReadWireField(reader_);
       if (Is(field, ProgramDesc::kBlocksFieldNumber)) {
         ReadBlock(reader_.remaining() - field.length, *program.add_blocks());
+        if (only_count_) program.mutable_blocks()->RemoveLast();
       } else if (Is(field, ProgramDesc::kVersionFieldNumber)) {
         Parse(reader_.Take(field.length), *program.mutable_version());
       } else if (Is(field, ProgramDesc::kOpVersionMapFieldNumber)) {
@@ -73,8 +76,10 @@ class BinaryProgramReader {
       const auto value = static_cast<int32_t>(field.value);
       if (Is(field, BlockDesc::kVarsFieldNumber)) {
         ReadVariable(bytes, *block.add_vars());
+        if (only_count_) block.mutable_vars()->RemoveLast();
       } else if (Is(field, BlockDesc::kOpsFieldNumber)) {
         ReadOp(bytes, *block.add_ops());
+        if (only_count_) block.mutable_ops()->RemoveLast();
       } else if (field.is_varint) {
         if (field.number == BlockDesc::kIdxFieldNumber) block.set_idx(value);
         if (field.number == BlockDesc::kParentIdxFieldNumber) block.set_parent_idx(value);
@@ -117,11 +122,13 @@ class BinaryProgramReader {
       }
     }
     CheckPartCount(++parts_);
+    if (only_count_) return;
     if (start > 0) bytes = kept_.append(bytes.substr(start));
     Parse(bytes, op);
   }
 
   ByteReader& reader_;
+  bool only_count_;
   std::string kept_;
   size_t parts_ = 0;
 };
@@ -130,7 +137,13 @@ class BinaryProgramReader {
 
 void ReadBinaryProgram(ByteReader& reader, ProgramDesc& program) {
   CheckFileSize("the program", reader.remaining(), kMaxProgramBytes);
-  BinaryProgramReader(reader).Read(program);
+  // A part takes at least two bytes, so a shorter file is within the limit.
+  if (const uint64_t size = reader.remaining(); size > 2 * kMaxProgramParts) {
+    ProgramDesc scratch;
+    BinaryProgramReader(reader, true).Read(scratch);
+    reader.Rewind(size);
+  }
+  BinaryProgramReader(reader, false).Read(program);
 }
 
 }  // namespace oar

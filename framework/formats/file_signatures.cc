@@ -17,6 +17,7 @@ constexpr std::string_view kNoPickles =
     "paddle.static.save_inference_model";
 constexpr std::string_view kDownload = "A download has failed, or needs the link to the raw file";
 constexpr std::string_view kOnlyPaddle = "oar reads the files that Paddle itself saves";
+constexpr std::string_view kOriginal = "Give the Paddle model that it was built from";
 
 struct Signature {
   std::string_view magic;
@@ -50,6 +51,8 @@ constexpr Signature kSignatures[] = {
     {"\0\5\26\7"sv, "a macOS attributes file", "Use the file whose name lacks the leading '._'"},
     {"\x89HDF", "an HDF5 file", kOnlyPaddle},
     {"TFL3", "a TensorFlow Lite model", kOnlyPaddle, 4},
+    {"ptrt", "a TensorRT engine, as Paddle caches them", kOriginal},
+    {"ftrt", "a TensorRT engine, as Paddle caches them", kOriginal},
     {"\2\0v2."sv, "a Paddle Lite model", kOnlyPaddle},
 };
 

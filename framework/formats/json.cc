@@ -5,6 +5,7 @@
 
 #include <charconv>
 #include <new>
+#include <sstream>
 
 #include "framework/formats/files.h"
 #include "framework/formats/text.h"
@@ -19,31 +20,53 @@ using oar_rapidjson::SizeType;
 class DocumentBuilder
     : public oar_rapidjson::BaseReaderHandler<oar_rapidjson::UTF8<>, DocumentBuilder> {
  public:
-  explicit DocumentBuilder(JsonDocument& document) : document_(document) {}
+  DocumentBuilder(JsonDocument& document, JsonListReader* data)
+      : document_(document), data_(data), data_is_next_(data != nullptr) {}
 
-  bool Null() { return document_.Null(); }
-  bool Bool(bool value) { return document_.Bool(value); }
+  bool Null() { return InData() ? Item(JsonValue()) : document_.Null(); }
+  bool Bool(bool value) { return InData() ? Item(JsonValue(value)) : document_.Bool(value); }
+  bool Key(const char* text, SizeType length, bool /*copy*/) {
+    data_is_next_ = data_ != nullptr && std::string_view(text, length) == "data";
+    return document_.Key(text, length, true);
+  }
   bool String(const char* text, SizeType length, bool /*copy*/) {
-    return document_.String(text, length, true);
+    return InData() ? Item(JsonValue(text, length)) : document_.String(text, length, true);
   }
   bool RawNumber(const char* text, SizeType length, bool /*copy*/) {
     const std::string_view digits(text, length);
     // -0 has a sign only as a float.
-    if (int64_t value = 0; digits != "-0" && Parse(digits, value)) return document_.Int64(value);
-    if (uint64_t value = 0; Parse(digits, value)) return document_.Uint64(value);
-    if (double value = 0; Parse(digits, value)) return document_.Double(value);
+    if (int64_t value = 0; digits != "-0" && Parse(digits, value)) {
+      return InData() ? Item(JsonValue(value)) : document_.Int64(value);
+    }
+    if (uint64_t value = 0; Parse(digits, value)) {
+      return InData() ? Item(JsonValue(value)) : document_.Uint64(value);
+    }
+    if (double value = 0; Parse(digits, value) || ParseUnderflow(digits, value)) {
+      return InData() ? Item(JsonValue(value)) : document_.Double(value);
+    }
     problem_ = StrCat("the number ", Quote(digits), " is outside the range of float64");
     return false;
   }
-  bool StartObject() { return Enter() && document_.StartObject(); }
-  bool StartArray() { return Enter() && document_.StartArray(); }
+  bool StartObject() {
+    if (InData()) return Item(JsonValue(oar_rapidjson::kObjectType));
+    return Enter() && document_.StartObject();
+  }
   bool EndObject(SizeType members) {
     --depth_;
+    data_is_next_ = false;
     return document_.EndObject(members);
+  }
+  bool StartArray() {
+    if (!InData() && !data_is_next_) return Enter() && document_.StartArray();
+    ++data_depth_;
+    data_->StartList();
+    return Enter();
   }
   bool EndArray(SizeType items) {
     --depth_;
-    return document_.EndArray(items);
+    if (!InData()) return document_.EndArray(items);
+    data_->EndList(items);
+    return --data_depth_ > 0 || (document_.StartArray() && document_.EndArray(0));
   }
 
   const std::string& problem() const { return problem_; }
@@ -55,6 +78,19 @@ class DocumentBuilder
     return error == std::errc() && end == digits.end();
   }
 
+  // from_chars refuses a number that is too small, where a stream rounds it to zero.
+  static bool ParseUnderflow(std::string_view digits, double& value) {
+    std::istringstream stream{std::string(digits)};
+    stream.imbue(std::locale::classic());
+    return static_cast<bool>(stream >> value);
+  }
+
+  bool InData() const { return data_depth_ > 0; }
+  bool Item(const JsonValue& value) {
+    data_->Item(value);
+    return true;
+  }
+
   bool Enter() {
     if (++depth_ <= kMaxJsonDepth) return true;
     problem_ = StrCat("the nesting is past the limit of ", kMaxJsonDepth, " levels");
@@ -62,7 +98,10 @@ class DocumentBuilder
   }
 
   JsonDocument& document_;
+  JsonListReader* data_;
+  bool data_is_next_;
   int depth_ = 0;
+  int data_depth_ = 0;
   std::string problem_;
 };
 
@@ -96,7 +135,7 @@ void FailJsonAccess(const char* condition) {
        condition, ")");
 }
 
-JsonDocument ParseJson(std::string_view text) {
+JsonDocument ParseJson(std::string_view text, JsonListReader* data) {
   constexpr unsigned kFlags = oar_rapidjson::kParseIterativeFlag |
                               oar_rapidjson::kParseNumbersAsStringsFlag |
                               oar_rapidjson::kParseNanAndInfFlag;
@@ -109,7 +148,7 @@ JsonDocument ParseJson(std::string_view text) {
     oar_rapidjson::MemoryStream stream(text.data(), text.size());
     oar_rapidjson::GenericReader<oar_rapidjson::UTF8<>, oar_rapidjson::UTF8<>, JsonAllocator>
         reader;
-    DocumentBuilder builder(document);
+    DocumentBuilder builder(document, data);
     if (const oar_rapidjson::ParseResult result = reader.Parse<kFlags>(stream, builder);
         result.IsError()) {
       FailToParse(text, result.Offset(),

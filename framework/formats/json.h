@@ -33,10 +33,22 @@ using JsonDocument = oar_rapidjson::GenericDocument<
     oar_rapidjson::UTF8<>, oar_rapidjson::MemoryPoolAllocator<JsonAllocator>, JsonAllocator>;
 using JsonValue = JsonDocument::ValueType;
 
+// Is told of nested lists as the parser meets them, since a document would take 16 bytes for each
+// item. It must throw if an item is an object.
+class JsonListReader {
+ public:
+  virtual ~JsonListReader() = default;
+  virtual void StartList() = 0;
+  virtual void EndList(int64_t length) = 0;
+  virtual void Item(const JsonValue& value) = 0;
+};
+
 // Keeps 64-bit integers exact, rounds other numbers correctly, and takes NaN and Infinity as Python
 // writes them. `text` is UTF-8 and is not kept. Throws kBadFile with the line and column.
 // No document nests deeper than kMaxJsonDepth, so a reader may recurse.
-JsonDocument ParseJson(std::string_view text);
+// With `data`, a list that is the whole text, or the value of a key "data", goes there, and the
+// document has an empty list in its place.
+JsonDocument ParseJson(std::string_view text, JsonListReader* data = nullptr);
 
 inline std::string_view StringOf(const JsonValue& value) {
   return {value.GetString(), value.GetStringLength()};

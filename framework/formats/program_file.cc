@@ -12,6 +12,8 @@ namespace {
 // Protobuf takes an enum value that it does not know for an absent field, so the two are one case.
 constexpr std::string_view kNoType = " has no type, or one that oar does not know";
 
+constexpr std::string_view kNoProgram = "this is not a Paddle program";
+
 void CheckVariable(const proto::VarDesc& var, int block) {
   const auto fail = [&](std::string_view problem) {
     Fail(ErrorCode::kBadFile, "block ", block, ": variable ", Quote(var.name()), problem);
@@ -52,8 +54,12 @@ void CheckStructure(const proto::ProgramDesc& program) {
 
 void ReadTextOrJson(ByteReader& reader, const Registry& registry, proto::ProgramDesc& program) {
   std::string text = ReadText(reader);
-  if (!SkipSpace(text).starts_with('{')) return ParseTextProgram(std::move(text), program);
-  pir::Translate(text, registry, program);
+  if (SkipSpace(text).starts_with('{')) return pir::Translate(text, registry, program);
+  if (!SkipSpace(text).empty() && text.find("blocks") == std::string::npos) {
+    Fail(ErrorCode::kBadFile, kNoProgram, ": it has no 'blocks', and starts with ",
+         Quote(SkipSpace(text).substr(0, 40)));
+  }
+  ParseTextProgram(std::move(text), program);
 }
 
 }  // namespace
@@ -84,7 +90,7 @@ void ReadProgram(ByteReader& reader, const Registry& registry, proto::ProgramDes
   } else if (StartsBinaryProgram(head)) {
     ReadBinaryProgram(reader, program);
   } else {
-    Naming("this does not look like a Paddle program", [&] { ReadBinaryProgram(reader, program); });
+    Naming(kNoProgram, [&] { ReadBinaryProgram(reader, program); });
   }
   CheckStructure(program);
 }

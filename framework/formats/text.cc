@@ -2,63 +2,26 @@
 
 #include <algorithm>
 
-#include "framework/formats/file_limits.h"
 #include "framework/formats/files.h"
+#include "framework/formats/json.h"
+// After json.h, which configures RapidJSON.
+#include <rapidjson/encodedstream.h>
+#include <rapidjson/memorystream.h>
 
 namespace oar {
 namespace {
 
-using namespace std::string_view_literals;
+namespace json = oar_rapidjson;
+using Decoder = json::AutoUTFInputStream<unsigned, json::MemoryStream>;
 
 constexpr std::string_view kSpace = " \t\n\v\f\r";
-constexpr std::string_view kUtf16LittleMark = "\xff\xfe";
-constexpr std::string_view kUtf16BigMark = "\xfe\xff";
 
 bool IsControl(char c) { return static_cast<unsigned char>(c) < ' '; }
 bool IsPlain(char c) { return !IsControl(c) || kSpace.find(c) != std::string_view::npos; }
 
-bool IsUtf32(std::string_view head) {
-  return head.starts_with("\xff\xfe\0\0"sv) || head.starts_with("\0\0\xfe\xff"sv);
-}
-
-// Whether the first characters are ASCII, each paired with a zero byte.
-bool IsUnmarkedUtf16(std::string_view head) {
-  constexpr size_t kSample = 4;
-  if (head.size() < kSample) return false;
-  const size_t zero = head[0] == 0 ? 0 : 1;
-  for (size_t i = 0; i < kSample; i += 2) {
-    if (head[i + zero] != 0 || !IsPlain(head[i + 1 - zero])) return false;
-  }
-  return true;
-}
-
-void AppendUtf8(uint32_t code, std::string& text) {
-  if (code < 0x80) return text.push_back(static_cast<char>(code));
-  int trailing = 1 + (code >= 0x800 ? 1 : 0) + (code >= 0x10000 ? 1 : 0);
-  text.push_back(static_cast<char>(0xFF80 >> trailing | code >> 6 * trailing));
-  while (trailing-- > 0) text.push_back(static_cast<char>(0x80 | (code >> 6 * trailing & 0x3F)));
-}
-
-std::string ReadUtf16(ByteReader& reader) {
-  const bool swapped = reader.Take(2) == kUtf16BigMark;
-  const auto next = [&]() -> uint32_t {
-    const auto unit = reader.Get<uint16_t>();
-    return swapped ? __builtin_bswap16(unit) : unit;
-  };
-  std::string text;
-  while (reader.remaining() > 0) {
-    uint32_t code = next();
-    if (code >> 11 == 0xD800 >> 11) {
-      const uint32_t low = code < 0xDC00 ? next() : 0;
-      if (low >> 10 != 0xDC00 >> 10) {
-        Fail(ErrorCode::kBadFile, PositionText(text, text.size()),
-             ": the UTF-16 text has half of a surrogate pair");
-      }
-      code = 0x10000 + ((code & 0x3FF) << 10 | (low & 0x3FF));
-    }
-    AppendUtf8(code, text);
-  }
-  return text;
+bool HasByteOrderMark(std::string_view head) {
+  json::MemoryStream bytes(head.data(), head.size());
+  return Decoder(bytes).HasBOM();
 }
 
 }  // namespace
@@ -67,25 +30,35 @@ bool IsText(std::string_view head) {
   // A stray control character is better reported with its line. But a binary program, whose first
   // byte is '\n', may have just as few.
   const size_t strays = head.size() - std::count_if(head.begin(), head.end(), IsPlain);
-  return head.starts_with(kUtf16LittleMark) || head.starts_with(kUtf16BigMark) || IsUtf32(head) ||
-         IsUnmarkedUtf16(head) || strays <= (head.starts_with('\n') ? 0 : head.size() / 64);
+  return HasByteOrderMark(head) || strays <= (head.starts_with('\n') ? 0 : head.size() / 64);
+}
+
+std::string ToUtf8(std::string bytes) {
+  json::MemoryStream stream(bytes.data(), bytes.size());
+  Decoder decoder(stream);
+  if (decoder.GetType() == json::kUTF8) {
+    if (decoder.HasBOM()) bytes.erase(0, kUtf8Mark.size());
+    return bytes;
+  }
+  struct {
+    using Ch = char;
+    void Put(char byte) { text.push_back(byte); }
+    std::string text;
+  } utf8;
+  while (decoder.Peek() != 0 || stream.Tell() < bytes.size()) {
+    if (!json::Transcoder<json::AutoUTF<unsigned>, json::UTF8<>>::Transcode(decoder, utf8)) {
+      Fail(ErrorCode::kBadFile, PositionText(utf8.text, utf8.text.size()),
+           ": the text has half of a surrogate pair, or another code that is not Unicode");
+    }
+  }
+  return std::move(utf8.text);
 }
 
 std::string ReadText(ByteReader& reader) {
   CheckFileSize("the text", reader.remaining(), kMaxTextBytes);
-  const std::string head(reader.Peek(4));
-  if (IsUtf32(head) || IsUnmarkedUtf16(head)) {
-    Fail(ErrorCode::kBadFile, "the text is in ",
-         IsUtf32(head) ? "UTF-32" : "UTF-16 without a byte order mark", ". Save it as UTF-8");
-  }
-  std::string text;
-  if (head.starts_with(kUtf16LittleMark) || head.starts_with(kUtf16BigMark)) {
-    text = ReadUtf16(reader);
-  } else {
-    if (head.starts_with(kUtf8Mark)) reader.Skip(kUtf8Mark.size());
-    text.resize(reader.remaining());
-    reader.Read(text.data(), text.size());
-  }
+  std::string text(reader.remaining(), '\0');
+  reader.Read(text.data(), text.size());
+  text = ToUtf8(std::move(text));
   // Or a comment would run on past a line that ends in '\r' alone.
   for (size_t at = text.find('\r'); at != std::string::npos; at = text.find('\r', at + 1)) {
     if (text[at + 1] != '\n') text[at] = '\n';

@@ -10,8 +10,11 @@ class ByteReader;
 
 inline constexpr std::string_view kUtf8Mark = "\xef\xbb\xbf";
 
-// Whether a file that starts with `head` is text, in any encoding.
+// Whether a file that starts with `head` is text, in UTF-8 or with a byte order mark.
 bool IsText(std::string_view head);
+
+// Decodes text by its byte order mark, which it drops.
+std::string ToUtf8(std::string bytes);
 
 // The rest of the file in UTF-8, with no byte order mark and with every line ended by '\n'.
 std::string ReadText(ByteReader& reader);

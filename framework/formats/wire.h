@@ -1,6 +1,9 @@
 // Protobuf's wire format, for the readers that look at fields before or instead of parsing them.
 #pragma once
 
+#include <google/protobuf/io/coded_stream.h>
+
+#include <array>
 #include <cstdint>
 #include <string>
 
@@ -8,19 +11,25 @@
 
 namespace oar {
 
+inline constexpr size_t kMaxVarintBytes = 10;
+
 inline uint64_t ReadVarint(ByteReader& reader) {
+  const std::string_view bytes = reader.Peek(kMaxVarintBytes);
+  google::protobuf::io::CodedInputStream stream(reinterpret_cast<const uint8_t*>(bytes.data()),
+                                                static_cast<int>(bytes.size()));
   uint64_t value = 0;
-  for (int shift = 0; shift < 64; shift += 7) {
-    const auto byte = reader.Get<uint8_t>();
-    value |= static_cast<uint64_t>(byte & 0x7F) << shift;
-    if (byte < 0x80) return value;
+  if (!stream.ReadVarint64(&value)) {
+    if (bytes.size() < kMaxVarintBytes) reader.Require(bytes.size() + 1);
+    Fail(ErrorCode::kBadFile, "the file is damaged: a number is longer than 64 bits");
   }
-  Fail(ErrorCode::kBadFile, "the file is damaged: a number is longer than 64 bits");
+  reader.Take(stream.CurrentPosition());
+  return value;
 }
 
 inline void AppendVarint(uint64_t value, std::string& bytes) {
-  for (; value >= 0x80; value >>= 7) bytes.push_back(static_cast<char>(value | 0x80));
-  bytes.push_back(static_cast<char>(value));
+  std::array<uint8_t, kMaxVarintBytes> varint{};
+  bytes.append(varint.data(),
+               google::protobuf::io::CodedOutputStream::WriteVarint64ToArray(value, varint.data()));
 }
 
 struct WireField {

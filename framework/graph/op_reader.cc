@@ -48,6 +48,10 @@ Error OpReader::NoSuchOp(const proto::OpDesc& op) {
     return {ErrorCode::kUnsupported,
             plain + ", which serves training; --for_test runs the forward part alone"};
   }
+  if (op.type().find("tensorrt_engine") != std::string::npos) {
+    return {ErrorCode::kUnsupported,
+            plain + ": this program is a cache that Paddle wrote for TensorRT; give the original"};
+  }
   if (const auto known = unknown_types_.find(op.type()); known != unknown_types_.end()) {
     return known->second;
   }

@@ -108,7 +108,7 @@ Tensor Choices::Mutated(const Tensor& tensor) {
   if (kind < 4 && tensor.numel() > 0) {
     Tensor copy = tensor.Clone();
     const ElementAccess access(dtype);
-    const long double value = access.is_integer ? static_cast<long double>(Integer()) : Real();
+    const AnyNumber value = access.is_integer ? AnyNumber(Integer()) : AnyNumber(Real());
     access.store({value}, copy.mutable_raw(), Between(0, static_cast<int>(copy.numel()) - 1));
     return copy;
   }

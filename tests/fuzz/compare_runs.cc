@@ -15,8 +15,8 @@ namespace {
 constexpr size_t kMaxMemory = 2 << 20;
 constexpr std::chrono::milliseconds kTimeout{100};
 // Passes reorder arithmetic, so results are comparable only while all values are moderate.
-constexpr long double kLargestModerate = 1e3;
-constexpr long double kTolerance = 1e-3;
+constexpr double kLargestModerate = 1e3;
+constexpr double kTolerance = 1e-3;
 
 const bool kShow = getenv("OAR_FUZZ_SHOW") != nullptr;
 
@@ -40,20 +40,20 @@ void ShowModel(std::string_view program, std::string_view params) {
 }
 
 // Infinite if an element is not a number.
-long double Magnitude(const Tensor& tensor) {
+double Magnitude(const Tensor& tensor) {
   const ElementAccess access(tensor.dtype());
-  long double largest = 0;
+  double largest = 0;
   for (int64_t i = 0; i < tensor.numel(); ++i) {
-    const long double value = access.load(tensor.raw(), i).real;
+    const double value = access.load(tensor.raw(), i).RoundedReal();
     largest = std::isnan(value) ? INFINITY : std::max(largest, std::abs(value));
   }
   return largest;
 }
 
 // The largest weight or numeric attribute, since passes fold those into each other.
-long double MagnitudeOfModel(std::string_view program, std::string_view params) {
+double MagnitudeOfModel(std::string_view program, std::string_view params) {
   const StoredModel stored = StoredModel::FromMemory(program, params, Registry::BuiltIn());
-  long double largest = 0;
+  double largest = 0;
   for (const auto& [name, tensor] : stored.ReadWeights({})) {
     largest = std::max(largest, Magnitude(tensor));
   }
@@ -115,7 +115,7 @@ void CheckIsWritten(const Tensor& result) {
   }
 }
 
-void CheckAgree(const Tensor& plain, const Tensor& fast, long double tolerance) {
+void CheckAgree(const Tensor& plain, const Tensor& fast, double tolerance) {
   Check(plain.dtype() == fast.dtype() && plain.dims() == fast.dims() && plain.lod() == fast.lod(),
         "passes turn ", plain.dtype(), ' ', plain.dims(), " lod ", plain.lod(), " into ",
         fast.dtype(), ' ', fast.dims(), " lod ", fast.lod());
@@ -123,8 +123,8 @@ void CheckAgree(const Tensor& plain, const Tensor& fast, long double tolerance) 
   for (int64_t i = 0; i < plain.numel(); ++i) {
     const AnyElement expected = access.load(plain.raw(), i);
     const AnyElement actual = access.load(fast.raw(), i);
-    Check(std::abs(expected.real - actual.real) <= tolerance, "passes turn element ", i, " from ",
-          expected, " into ", actual);
+    Check(std::abs(expected.RoundedReal() - actual.RoundedReal()) <= tolerance,
+          "passes turn element ", i, " from ", expected, " into ", actual);
   }
 }
 
@@ -139,7 +139,7 @@ void CompareRuns(std::string_view program, std::string_view params,
   if (kShow) ShowModel(program, params);
   Runner plain(program, params, false);
   Runner fast(program, params, true);
-  long double largest = plain.loaded() ? std::max(1.0L, MagnitudeOfModel(program, params)) : 0;
+  double largest = plain.loaded() ? std::max(1.0, MagnitudeOfModel(program, params)) : 0;
   const auto watch = [&largest](const StepEvent& step) {
     const OpInfo* op = Registry::BuiltIn().contents().Find(step.type);
     if (op != nullptr && op->schema().impure && !step.has_sub_block) largest = INFINITY;

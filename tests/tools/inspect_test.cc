@@ -30,10 +30,10 @@ TEST_F(Check, ListsEveryProblem) {
 TEST_F(Check, SaysWhatKindOfProgramItCannotRun) {
   WriteProgram("train", Op("relu_grad", {}, "a") + Op("relu_grad", {}, "b"));
   EXPECT_THAT(Shell("oar check train").out,
-              AllOf(HasSubstr("(and 1 more like it)\n- this is a training program"),
+              AllOf(HasSubstr("--for_test runs the forward part alone (and 1 more like it)"),
                     Not(HasSubstr("op 1"))));
-  WriteProgram("int8", Op("fake_quantize_abs_max", {}, "a"));
-  EXPECT_THAT(Shell("oar check int8").out, HasSubstr("this is a quantised program"));
+  WriteProgram("cache", Op("tensorrt_engine", {}, "a"));
+  EXPECT_THAT(Shell("oar check cache").out, HasSubstr("a cache that Paddle wrote for TensorRT"));
 }
 
 TEST_F(Show, SummaryNeedsNeitherWeightsNorKnownOps) {

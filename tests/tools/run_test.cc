@@ -147,7 +147,7 @@ TEST_F(Results, NamesStayText) {
   EXPECT_THAT(Succeed("oar run double x=[[1,2]]"), HasSubstr("é\\x1b[2J\\xff\"\\n\\u202e: "));
   const std::string json = Succeed("oar run double x=[[1,2]] --json");
   EXPECT_TRUE(IsJson(json));
-  EXPECT_THAT(json, HasSubstr("\"é\\u001b[2J\\\\xff\\\"\\n\\u202e\""));
+  EXPECT_THAT(json, HasSubstr(R"("\u00E9\u001B[2J\\xff\"\n\u202E")"));
   for (const std::string command :
        {"show", "show --format=dot", "show --format=text", "show --format=plan",
         "bench --shape=1,2 --profile --repeat=1"}) {

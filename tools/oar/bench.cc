@@ -12,6 +12,7 @@
 #include "tools/oar/flags.h"
 #include "tools/oar/loading.h"
 #include "tools/oar/profile.h"
+#include "tools/oar/text.h"
 
 namespace oar::cli {
 namespace {
@@ -92,17 +93,17 @@ int Bench(const Operands& operands) {
                                {"median_ms", "median", Percentile(times, 50)},
                                {"p90_ms", "90th percentile", Percentile(times, 90)},
                                {"p99_ms", "99th percentile", Percentile(times, 99)}}) {
-    json.emplace_back(figure.key, Fixed(figure.ms, 6));
+    json.emplace_back(figure.key, JsonFixed(figure.ms, 6));
     table.Add({std::string(figure.label), Fixed(figure.ms, 4), "ms"});
   }
   if (FLAGS_json) {
-    json.insert(json.end(), {{"runs", StrCat(times.size())},
-                             {"peak_rss_mib", Fixed(peak_mib, 1)},
-                             {"place", JsonString(FLAGS_place)},
-                             {"threads", StrCat(threads)},
-                             {"instruction_set", JsonString(InstructionSet())}});
-    for (auto& field : profile ? profile->Json() : JsonFields()) json.push_back(std::move(field));
-    Print(JsonObject(json), '\n');
+    json.insert(json.end(), {{"runs", times.size()},
+                             {"peak_rss_mib", JsonFixed(peak_mib, 1)},
+                             {"place", FLAGS_place},
+                             {"threads", threads},
+                             {"instruction_set", InstructionSet()}});
+    for (auto& field : profile ? profile->ToJson() : JsonFields()) json.push_back(std::move(field));
+    PrintJson(json);
   } else {
     table.Add({"peak memory", Fixed(peak_mib, 1), "MiB"});
     Print(profile ? profile->Text() + '\n' : "", Count(std::ssize(times), "run"), " on ",

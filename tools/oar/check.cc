@@ -9,6 +9,7 @@
 #include "tools/oar/flags.h"
 #include "tools/oar/json.h"
 #include "tools/oar/loading.h"
+#include "tools/oar/text.h"
 
 namespace oar::cli {
 namespace {
@@ -46,39 +47,11 @@ CheckReport CheckWithStartup(const std::string& path) {
   return report;
 }
 
-bool ServesTraining(std::string_view type) {
-  constexpr std::array kOptimizers = {"sgd",   "momentum", "adagrad", "adam",
-                                      "adamw", "lamb",     "rmsprop"};
-  return type.ends_with("_grad") ||
-         std::find(kOptimizers.begin(), kOptimizers.end(), type) != kOptimizers.end();
-}
-
-bool ServesQuantization(std::string_view type) {
-  return type.find("quantize") != std::string_view::npos;
-}
-
-// What the missing ops say about the program as a whole.
-std::vector<std::string> Diagnose(const std::vector<std::string>& missing) {
-  std::vector<std::string> findings;
-  if (std::any_of(missing.begin(), missing.end(), ServesTraining)) {
-    findings.emplace_back(
-        "this is a training program, and oar has no gradient or optimiser ops: export it with "
-        "Paddle's save_inference_model, or run its forward part with --fetch");
-  }
-  if (std::any_of(missing.begin(), missing.end(), ServesQuantization)) {
-    findings.emplace_back(
-        "this is a quantised program, and oar has no quantisation ops: use the float model that "
-        "it was made from");
-  }
-  return findings;
-}
-
-void PrintJson(const CheckReport& report) {
-  Print(JsonObject({{"ok", JsonBool(report.problems.empty())},
-                    {"missing_ops", JsonList(report.missing_ops, JsonString)},
-                    {"problems", JsonList(report.problems, JsonString)},
-                    {"host_ops", JsonList(report.host_ops, JsonString)}}),
-        '\n');
+void PrintJsonReport(const CheckReport& report) {
+  PrintJson(JsonObject({{"ok", report.problems.empty()},
+                        {"missing_ops", JsonList(report.missing_ops)},
+                        {"problems", JsonList(report.problems)},
+                        {"host_ops", JsonList(report.host_ops)}}));
 }
 
 // A problem without its "block 0, op 3 ", so that ops of one type with one fault look the same.
@@ -86,7 +59,7 @@ std::string_view Fault(std::string_view problem) {
   return problem.substr(problem.starts_with("block ") ? problem.find('(') + 1 : 0);
 }
 
-void PrintText(const CheckReport& report) {
+void PrintTextReport(const CheckReport& report) {
   std::map<std::string_view, int64_t> counts;
   for (const std::string& problem : report.problems) ++counts[Fault(problem)];
   for (const std::string& problem : report.problems) {
@@ -109,11 +82,10 @@ int Check(const Operands& operands) {
   try {
     report = CheckWithStartup(operands[0]);
   } catch (const Error& error) {
-    if (FLAGS_json) PrintJson({.problems = {error.what()}});
+    if (FLAGS_json) PrintJsonReport({.problems = {error.what()}});
     throw;
   }
-  Append(report.problems, Diagnose(report.missing_ops));
-  (FLAGS_json ? PrintJson : PrintText)(report);
+  (FLAGS_json ? PrintJsonReport : PrintTextReport)(report);
   if (report.problems.empty()) return kSuccess;
   FlushOutput();
   Complain(StrCat("cannot run ", operands[0], ": ", Count(std::ssize(report.problems), "problem")));

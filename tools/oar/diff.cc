@@ -10,6 +10,7 @@
 #include "tools/oar/flags.h"
 #include "tools/oar/json.h"
 #include "tools/oar/loading.h"
+#include "tools/oar/text.h"
 
 namespace oar::cli {
 namespace {
@@ -92,14 +93,13 @@ Scope CopyOf(const Scope& scope) {
   return copy;
 }
 
-std::string ToJson(const Difference& difference) {
-  JsonFields fields = {{"variable", JsonString(difference.variable)},
-                       {"detail", JsonString(difference.detail)}};
+Json ToJson(const Difference& difference) {
+  JsonFields fields = {{"variable", difference.variable}, {"detail", difference.detail}};
   if (!difference.op_type.empty()) {
-    fields.insert(fields.end(), {{"block", StrCat(difference.block)},
-                                 {"op_index", StrCat(difference.op_index)},
-                                 {"type", JsonString(difference.op_type)},
-                                 {"step", JsonString(difference.step)}});
+    fields.insert(fields.end(), {{"block", difference.block},
+                                 {"op_index", difference.op_index},
+                                 {"type", difference.op_type},
+                                 {"step", difference.step}});
   }
   return JsonObject(fields);
 }
@@ -107,11 +107,10 @@ std::string ToJson(const Difference& difference) {
 void Report(const Differ& differ) {
   const std::optional<Difference>& found = differ.difference();
   if (FLAGS_json) {
-    Print(JsonObject({{"ok", JsonBool(!found)},
-                      {"compared", StrCat(differ.compared())},
-                      {"largest_error", JsonNumber(differ.largest_error())},
-                      {"first_difference", found ? ToJson(*found) : "null"}}),
-          '\n');
+    PrintJson(JsonObject({{"ok", !found},
+                          {"compared", differ.compared()},
+                          {"largest_error", differ.largest_error()},
+                          {"first_difference", found ? ToJson(*found) : Json()}}));
   } else if (!found) {
     Print("No difference in ", Count(differ.compared(), "value"), " (rtol ", FLAGS_rtol, ", atol ",
           FLAGS_atol, "). The largest error is ", static_cast<float>(differ.largest_error()),

@@ -11,31 +11,12 @@
 
 #include "oar/inspect.h"
 
-DEFINE_double(atol, 1e-4, "The absolute difference allowed. Default: 1e-4.");
-DEFINE_string(fetch, "", "The variables to return, intermediates included.");
-DEFINE_string(format, "summary", "One of the formats above. Default: summary.");
-DEFINE_bool(json, false, "Write one JSON document to stdout.");
-DEFINE_string(max_memory, "", "Refuse a run that needs more: bytes, or as in 64MiB or 2GiB.");
-DEFINE_bool(optimize, true, "Run every op as written: no folding, fusion or buffer reuse.");
-DEFINE_string(out, "", "Save each result there as a .npy file, with any LoD in a .lod.json.");
-DEFINE_string(params, "", "The combined weights file, or a folder of one file for each weight.");
-DEFINE_string(place, "cpu", "Where to run: cpu (the default), cuda or cuda:N.");
-DEFINE_string(plugin, "", "Load more operators from this shared library first.");
-DEFINE_bool(profile, false, "Add the time of each step and of each type of op.");
-DEFINE_int32(repeat, 1, "Run this many times in one session.");
-DEFINE_double(rtol, 1e-3, "The difference allowed relative to the reference. Default: 1e-3.");
-DEFINE_string(save_params, "", "Afterwards, write the persistable variables as Paddle does.");
-DEFINE_string(shape, "", "Make up a random feed of this shape, as in x:1,3,48,192.");
-DEFINE_string(startup, "", "A program to run once first, on the same persistable variables.");
-DEFINE_bool(tf32, false, "Let a GPU round matrix products and convolutions to TF32.");
-DEFINE_int32(threads, 0, "CPU threads. Default: the CPUs that this process may use.");
-DEFINE_double(timeout, 0, "Give up on any one run that takes longer.");
-DEFINE_string(trace, "", "Write the steps of one run for Perfetto or chrome://tracing.");
+#define OAR_DEFINE_FLAG(type, name, value, kind, placeholder, description, ...) \
+  DEFINE_##type(name, value, description);
+OAR_FOR_EACH_FLAG(OAR_DEFINE_FLAG)
 
 namespace oar::cli {
 namespace {
-
-constexpr int kMostThreads = 1024;
 
 struct Flag {
   enum Kind { kSwitch, kSingle, kList };
@@ -43,39 +24,19 @@ struct Flag {
   std::string_view name;
   Kind kind;
   std::string_view placeholder;
-  std::string_view rule = "a value";
-  bool (*follows_rule)() = nullptr;  // Asked once the flag is set.
+  std::string_view description;
+  std::string_view rule;
+  bool (*follows_rule)();
 };
 
-constexpr std::string_view kTrueOrFalse = "true or false";
-constexpr std::string_view kNotNegative = "a number that is not negative";
-
-constexpr std::array<Flag, 21> kFlags = {{
-    {"atol", Flag::kSingle, "X", kNotNegative, [] { return FLAGS_atol >= 0; }},
-    {"fetch", Flag::kList, "A,B", "the names of variables"},
-    {"format", Flag::kSingle, "FORMAT"},
-    {"json", Flag::kSwitch, "", kTrueOrFalse},
-    {"max_memory", Flag::kSingle, "SIZE", "a size such as 1000000, 64MiB or 2GiB",
-     [] { return ParseSize(FLAGS_max_memory).value_or(0) > 0; }},
-    {"optimize", Flag::kSwitch, "false", kTrueOrFalse},
-    {"out", Flag::kSingle, "DIR", "a folder"},
-    {"params", Flag::kSingle, "PATH", "a file or a folder"},
-    {"place", Flag::kSingle, "PLACE", "cpu, cuda or cuda:N"},
-    {"plugin", Flag::kList, "LIB.so", "a shared library"},
-    {"profile", Flag::kSwitch, "", kTrueOrFalse},
-    {"repeat", Flag::kSingle, "N", "a whole number from 1", [] { return FLAGS_repeat >= 1; }},
-    {"rtol", Flag::kSingle, "X", kNotNegative, [] { return FLAGS_rtol >= 0; }},
-    {"save_params", Flag::kSingle, "FILE", "a file"},
-    {"shape", Flag::kList, "NAME:DIMS", "a name and dims, as in x:1,3,48,192"},
-    {"startup", Flag::kSingle, "PROGRAM", "a program"},
-    {"tf32", Flag::kSwitch, "", kTrueOrFalse},
-    {"threads", Flag::kSingle, "N", "a whole number from 1 to 1024, or 0 for the default",
-     [] { return FLAGS_threads >= 0 && FLAGS_threads <= kMostThreads; }},
-    {"timeout", Flag::kSingle, "SECONDS", "a number of seconds",
-     [] { return FLAGS_timeout >= 0 && std::isfinite(FLAGS_timeout); }},
-    {"trace", Flag::kSingle, "FILE", "a file"},
-    {"v", Flag::kSingle, "N", "a whole number"},  // glog defines this one.
-}};
+#define OAR_FLAG_ROW(type, name, value, kind, placeholder, description, rule, check) \
+  Flag{#name, Flag::kind, placeholder, description, rule, [] { return check; }},
+constexpr std::array kFlags = {
+    OAR_FOR_EACH_FLAG(OAR_FLAG_ROW)
+    // glog defines this one.
+    Flag{"v", Flag::kSingle, "N",
+         "Log to stderr: 1 for passes and kernel choices, 2 for each step.", "a whole number",
+         [] { return true; }}};
 
 const Flag* FindFlag(std::string_view name) {
   const auto* flag = std::find_if(kFlags.begin(), kFlags.end(),
@@ -162,7 +123,7 @@ void SetFlags(const std::vector<TypedFlag>& flags, const Command& command) {
     }
     values.push_back(value);
     if (gflags::SetCommandLineOption(typed.name.c_str(), value.c_str()).empty() ||
-        (flag.follows_rule != nullptr && !flag.follows_rule())) {
+        !flag.follows_rule()) {
       FailUsage("--", flag.name, " needs ", flag.rule, ", but is '", value, "'");
     }
   }
@@ -176,10 +137,8 @@ std::string FlagSyntax(std::string_view flag) {
 }
 
 std::string FlagDescription(std::string_view flag) {
-  if (flag == "v") return "Log to stderr: 1 for passes and kernel choices, 2 for each step.";
-  const std::string description =
-      gflags::GetCommandLineFlagInfoOrDie(std::string(flag).c_str()).description;
-  return FindFlag(flag)->kind == Flag::kList ? description + " Repeatable." : description;
+  const Flag& found = *FindFlag(flag);
+  return StrCat(found.description, found.kind == Flag::kList ? " Repeatable." : "");
 }
 
 std::vector<std::string> SplitAtCommas(std::string_view text) {

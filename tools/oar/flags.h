@@ -12,24 +12,11 @@
 
 #include "oar/error.h"
 #include "tools/oar/command.h"
+#include "tools/oar/flag_list.h"
 
-DECLARE_double(atol);
-DECLARE_string(format);
-DECLARE_bool(json);
-DECLARE_string(max_memory);
-DECLARE_bool(optimize);
-DECLARE_string(out);
-DECLARE_string(params);
-DECLARE_string(place);
-DECLARE_bool(profile);
-DECLARE_int32(repeat);
-DECLARE_double(rtol);
-DECLARE_string(save_params);
-DECLARE_string(startup);
-DECLARE_bool(tf32);
-DECLARE_int32(threads);
-DECLARE_double(timeout);
-DECLARE_string(trace);
+#define OAR_DECLARE_FLAG(type, name, ...) DECLARE_##type(name);
+OAR_FOR_EACH_FLAG(OAR_DECLARE_FLAG)
+#undef OAR_DECLARE_FLAG
 
 namespace oar::cli {
 

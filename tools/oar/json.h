@@ -1,38 +1,63 @@
-// Writing JSON. Each function returns the text of one value.
+// The JSON that the command writes.
 #pragma once
 
-#include <span>
+#include <concepts>
+#include <cstdint>
+#include <functional>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
+#include <variant>
 #include <vector>
-
-#include "tools/oar/text.h"
 
 namespace oar::cli {
 
-// Keys, and the JSON text of their values.
-using JsonFields = std::vector<std::pair<std::string, std::string>>;
+struct Json;
+using JsonFields = std::vector<std::pair<std::string, Json>>;
 
-// A byte that is not valid UTF-8 becomes four characters, as in \xff.
-std::string JsonString(std::string_view text);
-inline std::string JsonBool(bool value) { return value ? "true" : "false"; }
-// The shortest text that reads back the same. JSON has no inf or nan, so they are strings.
-std::string JsonNumber(float number);
-std::string JsonNumber(double number);
-std::string JsonObject(const JsonFields& fields);
+struct Json {
+  struct Number {
+    std::string digits;
+  };
+  // Its items are made as they are written, so that a tensor is never in memory as JSON.
+  struct List {
+    size_t size;
+    std::function<Json(size_t)> item;
+  };
 
-template <class Range, class ToJson>
-std::string JsonList(const Range& items, const ToJson& to_json) {
-  std::vector<std::string> values;
+  // NOLINTBEGIN(google-explicit-constructor): a value is written as itself.
+  Json() = default;  // null
+  Json(bool flag) : value(flag) {}
+  Json(std::integral auto number) : value(Number{std::to_string(number)}) {}
+  // The shortest digits that read back the same. JSON has no inf or nan, so they are strings.
+  Json(float number);
+  Json(double number);
+  // A byte that is not valid UTF-8 becomes four characters, as in \xff.
+  Json(std::string_view text) : value(std::string(text)) {}
+  Json(const std::string& text) : value(text) {}
+  Json(const char* text) : value(std::string(text)) {}
+  Json(List list) : value(std::move(list)) {}
+  Json(JsonFields fields) : value(std::move(fields)) {}
+  // NOLINTEND(google-explicit-constructor)
+
+  std::variant<std::monostate, bool, Number, std::string, List, JsonFields> value;
+};
+
+inline Json JsonObject(JsonFields fields) { return {std::move(fields)}; }
+// With so many decimals.
+Json JsonFixed(double number, int decimals);
+
+template <class Range, class ToJson = std::identity>
+Json JsonList(const Range& items, const ToJson& to_json = {}) {
+  std::vector<Json> values;
   values.reserve(items.size());
-  for (const auto& item : items) values.push_back(to_json(item));
-  return StrCat('[', Join(values), ']');
+  for (const auto& item : items) values.emplace_back(to_json(item));
+  return Json::List{items.size(), [values = std::move(values)](size_t i) { return values[i]; }};
 }
 
-// In full, whereas ToString shortens a long list.
-inline std::string JsonIntegers(std::span<const int64_t> numbers) {
-  return JsonList(numbers, [](int64_t number) { return StrCat(number); });
-}
+// Both write one line, with its end.
+std::string JsonLine(const Json& json);
+void PrintJson(const Json& json);
 
 }  // namespace oar::cli

@@ -27,7 +27,7 @@ Model LoadInto(Scope& scope, const std::string& path, ModelOptions options) {
 
 std::vector<std::string_view> WithLoadingFlags(std::vector<std::string_view> own) {
   own.insert(own.end(), {"fetch", "params", "startup", "place", "optimize", "tf32", "max_memory",
-                         "plugin", "json", "v"});
+                         "for_test", "any_feed_dims", "plugin", "json", "v"});
   return own;
 }
 
@@ -49,7 +49,9 @@ ModelOptions ModelOptionsFromFlags() {
                        .allow_tf32 = FLAGS_tf32,
                        .max_memory = ParseSize(FLAGS_max_memory).value_or(0),
                        .keep_weights = WasGiven("save_params"),
-                       .registry = &RegistryFromFlags()};
+                       .registry = &RegistryFromFlags(),
+                       .any_feed_dims = FLAGS_any_feed_dims,
+                       .for_test = FLAGS_for_test};
   for (const std::string& list : ValuesOf("fetch")) {
     for (std::string& name : SplitAtCommas(list)) {
       if (name.empty()) FailUsage("--fetch has an empty name in '", list, "'");
@@ -67,6 +69,7 @@ ModelOptions StartupOptions(ModelOptions options) {
   options.params.clear();
   options.fetch.clear();
   options.keep_weights = false;
+  options.for_test = false;
   return options;
 }
 

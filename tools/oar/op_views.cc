@@ -1,6 +1,7 @@
 #include "tools/oar/op_views.h"
 
 #include "tools/oar/json.h"
+#include "tools/oar/text.h"
 
 namespace oar::cli {
 namespace {
@@ -67,32 +68,31 @@ Table SlotTable(const std::vector<Slot>& slots) {
   return table;
 }
 
-std::string SlotJson(const Slot& slot) {
-  return JsonObject({{"name", JsonString(slot.name)},
-                     {"comment", JsonString(slot.comment)},
-                     {"list", JsonBool(slot.is_list)},
-                     {"optional", JsonBool(slot.optional)},
-                     {"intermediate", JsonBool(slot.intermediate)}});
+Json SlotJson(const Slot& slot) {
+  return JsonObject({{"name", slot.name},
+                     {"comment", slot.comment},
+                     {"list", slot.is_list},
+                     {"optional", slot.optional},
+                     {"intermediate", slot.intermediate}});
 }
 
-std::string AttrJson(const Attr& attr) {
-  return JsonObject({{"name", JsonString(attr.name)},
-                     {"comment", JsonString(attr.comment)},
-                     {"type", JsonString(attr.type)},
-                     {"default", attr.default_value ? JsonString(*attr.default_value) : "null"},
-                     {"choices", JsonList(attr.choices, JsonString)},
-                     {"takes_tensor", JsonBool(attr.takes_tensor)}});
+Json AttrJson(const Attr& attr) {
+  return JsonObject({{"name", attr.name},
+                     {"comment", attr.comment},
+                     {"type", attr.type},
+                     {"default", attr.default_value ? *attr.default_value : Json()},
+                     {"choices", JsonList(attr.choices)},
+                     {"takes_tensor", attr.takes_tensor}});
 }
 
-std::string KernelJson(const OpDescription::Kernel& kernel) {
-  return JsonObject({{"place", JsonString(ToString(kernel.place))},
-                     {"dtype", JsonString(ToString(kernel.dtype))}});
+Json KernelJson(const OpDescription::Kernel& kernel) {
+  return JsonObject({{"place", ToString(kernel.place)}, {"dtype", ToString(kernel.dtype)}});
 }
 
-std::string OpJson(const OpDescription& op) {
-  return JsonObject({{"type", JsonString(op.type)},
-                     {"comment", JsonString(op.comment)},
-                     {"internal", JsonBool(IsInternal(op))},
+Json OpJson(const OpDescription& op) {
+  return JsonObject({{"type", op.type},
+                     {"comment", op.comment},
+                     {"internal", IsInternal(op)},
                      {"inputs", JsonList(op.inputs, SlotJson)},
                      {"outputs", JsonList(op.outputs, SlotJson)},
                      {"attrs", JsonList(op.attrs, AttrJson)},
@@ -169,7 +169,7 @@ std::string OpText(const OpDescription& op) {
 }
 
 std::string OpsJson(const std::vector<OpDescription>& ops) {
-  return JsonObject({{"ops", JsonList(ops, OpJson)}}) + '\n';
+  return JsonLine(JsonObject({{"ops", JsonList(ops, OpJson)}}));
 }
 
 std::string OpsMarkdown(const std::vector<OpDescription>& ops) {

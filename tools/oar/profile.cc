@@ -4,15 +4,14 @@
 
 #include "tools/oar/loading.h"
 #include "tools/oar/tensor_text.h"
+#include "tools/oar/text.h"
 
 namespace oar::cli {
 namespace {
 
 constexpr int kMedian = 50;
 
-std::string Microseconds(Clock::duration duration) {
-  return Fixed(Milliseconds(duration) * 1e3, 3);
-}
+Json Microseconds(Clock::duration duration) { return JsonFixed(Milliseconds(duration) * 1e3, 3); }
 
 }  // namespace
 
@@ -111,20 +110,19 @@ std::string Profile::Text() const {
                 types.Text());
 }
 
-JsonFields Profile::Json() const {
+JsonFields Profile::ToJson() const {
   const auto step_json = [](const Step& step) {
-    return JsonObject({{"block", StrCat(step.block)},
-                       {"op_index", StrCat(step.op_index)},
-                       {"type", JsonString(step.type)},
-                       {"place", JsonString(ToString(step.place))},
-                       {"calls", StrCat(step.calls)},
-                       {"ms", Fixed(Percentile(step.ms, kMedian), 6)},
-                       {"outputs", JsonString(step.outputs)}});
+    return JsonObject({{"block", step.block},
+                       {"op_index", step.op_index},
+                       {"type", step.type},
+                       {"place", ToString(step.place)},
+                       {"calls", step.calls},
+                       {"ms", JsonFixed(Percentile(step.ms, kMedian), 6)},
+                       {"outputs", step.outputs}});
   };
   const auto total_json = [](const TypeTotal& total) {
-    return JsonObject({{"type", JsonString(total.type)},
-                       {"calls", StrCat(total.calls)},
-                       {"ms", Fixed(total.ms, 6)}});
+    return JsonObject(
+        {{"type", total.type}, {"calls", total.calls}, {"ms", JsonFixed(total.ms, 6)}});
   };
   return {{"steps", JsonList(steps_, step_json)},
           {"op_types", JsonList(SlowestTypesFirst(), total_json)}};
@@ -133,18 +131,18 @@ JsonFields Profile::Json() const {
 std::string Profile::Trace() const {
   const auto event_json = [this](const Call& call) {
     const Step& step = steps_[call.step];
-    return JsonObject({{"name", JsonString(step.type)},
-                       {"cat", JsonString(ToString(step.place))},
-                       {"ph", "\"X\""},
+    return JsonObject({{"name", step.type},
+                       {"cat", ToString(step.place)},
+                       {"ph", "X"},
                        {"ts", Microseconds(call.start - run_start_)},
                        {"dur", Microseconds(call.end - call.start)},
-                       {"pid", "1"},
-                       {"tid", "1"},
-                       {"args", JsonObject({{"block", StrCat(step.block)},
-                                            {"op_index", StrCat(step.op_index)},
-                                            {"outputs", JsonString(step.outputs)}})}});
+                       {"pid", 1},
+                       {"tid", 1},
+                       {"args", JsonObject({{"block", step.block},
+                                            {"op_index", step.op_index},
+                                            {"outputs", step.outputs}})}});
   };
-  return JsonObject({{"traceEvents", JsonList(calls_, event_json)}}) + '\n';
+  return JsonLine(JsonObject({{"traceEvents", JsonList(calls_, event_json)}}));
 }
 
 }  // namespace oar::cli

@@ -31,7 +31,7 @@ class Profile {
 
   // The median times of each step and of each type of op. Time one run first.
   std::string Text() const;
-  JsonFields Json() const;
+  JsonFields ToJson() const;
   // The last run in Chrome's trace format.
   std::string Trace() const;
 

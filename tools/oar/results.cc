@@ -1,6 +1,9 @@
 #include "tools/oar/results.h"
 
+#include <unistd.h>
+
 #include <cctype>
+#include <cstring>
 #include <filesystem>
 #include <set>
 
@@ -8,6 +11,7 @@
 #include "tools/oar/console.h"
 #include "tools/oar/json.h"
 #include "tools/oar/tensor_text.h"
+#include "tools/oar/text.h"
 
 namespace oar::cli {
 namespace {
@@ -28,17 +32,13 @@ std::string FileStem(std::string_view name) {
   return stem.empty() ? "_" : stem;
 }
 
-std::string JsonLoD(const LoD& lod) {
-  std::vector<std::string> levels;
-  levels.reserve(lod.levels());
-  for (int level = 0; level < lod.levels(); ++level) {
-    levels.push_back(JsonIntegers(lod[level]));
-  }
-  return StrCat('[', Join(levels), ']');
+Json LoDJson(const LoD& lod) {
+  return Json::List{static_cast<size_t>(lod.levels()),
+                    [&lod](size_t level) { return JsonList(lod[static_cast<int>(level)]); }};
 }
 
 void SaveLoD(const std::string& path, const LoD& lod) {
-  if (!lod.empty()) return WriteFile(path, JsonLoD(lod) + '\n');
+  if (!lod.empty()) return WriteFile(path, JsonLine(LoDJson(lod)));
   // One left by an earlier run would seem to belong to this result.
   std::error_code error;
   std::filesystem::remove(path, error);
@@ -51,6 +51,12 @@ void CreateFolder(const std::string& folder) {
   std::error_code error;
   std::filesystem::create_directories(folder, error);
   if (error) Fail(ErrorCode::kIo, "cannot create the folder ", folder, ": ", error.message());
+  // Only a trial shows a read-only or full file system.
+  std::string trial = std::filesystem::path(folder) / ".oar-XXXXXX";
+  const int file = mkstemp(trial.data());
+  if (file < 0) Fail(ErrorCode::kIo, "cannot write in the folder ", folder, ": ", strerror(errno));
+  close(file);
+  unlink(trial.c_str());
 }
 
 std::vector<std::string> SaveResults(const std::vector<NamedTensor>& results,
@@ -81,20 +87,16 @@ void PrintResults(const std::vector<NamedTensor>& results, const std::vector<std
 
 void PrintJsonResults(const std::vector<NamedTensor>& results,
                       const std::vector<std::string>& files) {
-  Write("{\"outputs\": [");
-  for (size_t i = 0; i < results.size(); ++i) {
+  const auto result_json = [&](size_t i) {
     const Tensor& tensor = results[i].tensor;
-    Print(i > 0 ? ", " : "", "{\"name\": ", JsonString(results[i].name), ", \"dtype\": \"",
-          tensor.dtype(), "\", \"shape\": ", tensor.dims(), ", \"lod\": ", JsonLoD(tensor.lod()));
-    if (files.empty()) {
-      Write(", \"data\": ");
-      PrintJsonElements(tensor);
-    } else {
-      Print(", \"file\": ", JsonString(files[i]));
-    }
-    Write("}");
-  }
-  Write("]}\n");
+    return JsonObject(
+        {{"name", results[i].name},
+         {"dtype", ToString(tensor.dtype())},
+         {"shape", JsonList(std::span<const int64_t>(tensor.dims()))},
+         {"lod", LoDJson(tensor.lod())},
+         {files.empty() ? "data" : "file", files.empty() ? ElementsJson(tensor) : Json(files[i])}});
+  };
+  PrintJson(JsonObject({{"outputs", Json::List{results.size(), result_json}}}));
 }
 
 }  // namespace oar::cli

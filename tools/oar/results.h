@@ -8,7 +8,7 @@
 
 namespace oar::cli {
 
-// Makes the folder and its parents, unless they exist.
+// Makes the folder and its parents, unless they exist. Throws if no file can be written there.
 void CreateFolder(const std::string& folder);
 
 // Saves each result in `folder` as a .npy file, with any LoD in a .lod.json, and returns the paths

@@ -6,6 +6,7 @@
 #include "tools/oar/json.h"
 #include "tools/oar/loading.h"
 #include "tools/oar/program_views.h"
+#include "tools/oar/text.h"
 
 namespace oar::cli {
 namespace {
@@ -47,7 +48,7 @@ std::string View(const Operands& operands) {
 int Show(const Operands& operands) {
   const std::string view = View(operands);
   const bool needs_wrapping = FLAGS_json && FLAGS_format != "summary";
-  Write(needs_wrapping ? JsonObject({{FLAGS_format, JsonString(view)}}) + '\n' : view);
+  Write(needs_wrapping ? JsonLine(JsonObject({{FLAGS_format, view}})) : view);
   return kSuccess;
 }
 

@@ -3,6 +3,7 @@
 #include "oar/registry.h"
 #include "tools/oar/json.h"
 #include "tools/oar/program_views.h"
+#include "tools/oar/text.h"
 
 namespace oar::cli {
 namespace {
@@ -66,13 +67,13 @@ std::string VariablesText(const std::vector<std::string>& names, const Declarati
   return table.empty() ? " none\n" : '\n' + table.Text();
 }
 
-std::string VariablesJson(const std::vector<std::string>& names, const Declarations& declarations) {
+Json VariablesJson(const std::vector<std::string>& names, const Declarations& declarations) {
   return JsonList(names, [&declarations](const std::string& name) {
     const Variable* variable = declarations.Find(name);
-    if (variable == nullptr) return JsonObject({{"name", JsonString(name)}});
-    return JsonObject({{"name", JsonString(name)},
-                       {"dtype", JsonString(ToString(variable->dtype))},
-                       {"shape", JsonIntegers(variable->dims)},
+    if (variable == nullptr) return JsonObject({{"name", name}});
+    return JsonObject({{"name", name},
+                       {"dtype", ToString(variable->dtype)},
+                       {"shape", JsonList(variable->dims)},
                        {"lod_level", StrCat(variable->lod_level)}});
   });
 }
@@ -120,19 +121,16 @@ std::string SummaryJson(const ProgramDescription& program, const Registry& regis
   const Declarations declarations(program);
   const WeightTotals weights = TotalWeights(declarations);
   const auto op_json = [](const OpCount& op) {
-    return JsonObject({{"type", JsonString(op.type)},
-                       {"count", StrCat(op.count)},
-                       {"missing", JsonBool(op.is_missing)}});
+    return JsonObject({{"type", op.type}, {"count", op.count}, {"missing", op.is_missing}});
   };
-  return JsonObject({{"saved_by", program.saved_by.empty() ? "null" : JsonString(program.saved_by)},
-                     {"inputs", VariablesJson(program.inputs, declarations)},
-                     {"outputs", VariablesJson(program.outputs, declarations)},
-                     {"weights", JsonObject({{"tensors", StrCat(weights.tensors)},
-                                             {"elements", Fixed(weights.elements, 0)},
-                                             {"bytes", Fixed(weights.bytes, 0)}})},
-                     {"blocks", StrCat(program.blocks.size())},
-                     {"ops", JsonList(CommonestOpsFirst(program, registry), op_json)}}) +
-         '\n';
+  return JsonLine(JsonObject({{"saved_by", program.saved_by.empty() ? Json() : program.saved_by},
+                              {"inputs", VariablesJson(program.inputs, declarations)},
+                              {"outputs", VariablesJson(program.outputs, declarations)},
+                              {"weights", JsonObject({{"tensors", weights.tensors},
+                                                      {"elements", JsonFixed(weights.elements, 0)},
+                                                      {"bytes", JsonFixed(weights.bytes, 0)}})},
+                              {"blocks", program.blocks.size()},
+                              {"ops", JsonList(CommonestOpsFirst(program, registry), op_json)}}));
 }
 
 }  // namespace oar::cli

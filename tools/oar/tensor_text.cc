@@ -1,10 +1,10 @@
 #include "tools/oar/tensor_text.h"
 
+#include <array>
 #include <cmath>
 #include <utility>
 
-#include "tools/oar/console.h"
-#include "tools/oar/json.h"
+#include "tools/oar/text.h"
 
 namespace oar::cli {
 namespace {
@@ -32,7 +32,7 @@ std::vector<int64_t> Shown(int64_t size, bool shorten) {
 template <class T>
 std::string Text(T element) {
   if constexpr (std::is_same_v<T, bool>) {
-    return JsonBool(element);
+    return element ? "true" : "false";
   } else if constexpr (kIsHalf<T>) {
     return Text(static_cast<float>(element));
   } else if constexpr (kIsComplex<T>) {
@@ -46,15 +46,13 @@ std::string Text(T element) {
 }
 
 template <class T>
-std::string Json(T element) {
+Json ElementJson(T element) {
   if constexpr (kIsHalf<T>) {
-    return JsonNumber(static_cast<float>(element));
+    return static_cast<float>(element);
   } else if constexpr (kIsComplex<T>) {
-    return StrCat('[', JsonNumber(element.real), ", ", JsonNumber(element.imag), ']');
-  } else if constexpr (std::is_floating_point_v<T>) {
-    return JsonNumber(element);
+    return JsonList(std::array{element.real, element.imag});
   } else {
-    return Text(element);
+    return element;
   }
 }
 
@@ -120,18 +118,11 @@ std::string ElementsText(const Tensor& tensor) {
   return tensor.dims().rank() == 0 ? ElementText(tensor, 0) : NestedLists(tensor).text();
 }
 
-void PrintJsonElements(const Tensor& tensor) {
-  constexpr size_t kChunk = 1 << 16;
-  std::string chunk = "[";
-  VisitDataType(tensor.dtype(), [&]<class T>(T /*type*/) {
-    std::string_view separator;
-    for (const T element : tensor.span<T>()) {
-      chunk.append(separator).append(Json(element));
-      separator = ", ";
-      if (chunk.size() >= kChunk) Write(std::exchange(chunk, ""));
-    }
+Json ElementsJson(const Tensor& tensor) {
+  return VisitDataType(tensor.dtype(), [&]<class T>(T /*type*/) -> Json {
+    const std::span<const T> elements = tensor.span<T>();
+    return Json::List{elements.size(), [elements](size_t i) { return ElementJson(elements[i]); }};
   });
-  Print(chunk, ']');
 }
 
 }  // namespace oar::cli

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "oar/tensor.h"
+#include "tools/oar/json.h"
 
 namespace oar::cli {
 
@@ -13,7 +14,7 @@ std::string Heading(const Tensor& tensor);
 std::string ElementText(const Tensor& tensor, int64_t index);
 // Nested lists in aligned rows, shortened as NumPy does.
 std::string ElementsText(const Tensor& tensor);
-// Prints every element as one flat JSON list.
-void PrintJsonElements(const Tensor& tensor);
+// Every element, in one flat list that borrows them.
+Json ElementsJson(const Tensor& tensor);
 
 }  // namespace oar::cli

@@ -21,6 +21,9 @@ TEST(Json, NumbersAreExact) {
   EXPECT_TRUE(std::signbit(list[2].GetDouble()));
   EXPECT_EQ(list[3].GetDouble(), -INFINITY);
 
+  EXPECT_EQ(ParseJson("1e-400").GetDouble(), 0);
+  EXPECT_THAT(ERROR_OF(ParseJson("2e308")), HasSubstr("range of float64"));
+
   std::mt19937_64 random(1);
   for (int trial = 0; trial < 10000; ++trial) {
     const double value =
@@ -97,6 +100,9 @@ TEST(JsonTensor, MistakesAreExplained) {
       {"[[1], [1.5]]", kWords, "element 1 is 1.5, which int64 cannot hold"},
       {"[[9007199254740993.0]]", kWords, "cannot hold"},
       {"[[9223372036854775808]]", kWords, "cannot hold"},
+      {R"([[1, {"a": 2}]])", kMatrix, "but is an object"},
+      {R"({"shape": [2], "data": [[1], [2]]})", kMatrix, "but is a list"},
+      {R"({"name": {"data": [1, 2]}, "data": [1, 2]})", kMatrix, "more than one 'data'"},
       {"[[1, 2, 3]]", kComplex, "a pair"},
       {"[[[[[[[[[[1]]]]]]]]]]", kMatrix, "limit of 9"},
       {R"({"shape": [1000000000000], "data": [1]})", kMatrix, "but 'data' has 1"},
@@ -130,12 +136,10 @@ using JsonFile = FolderTest;
 
 TEST_F(JsonFile, MayBeSavedAsEditorsSaveIt) {
   for (const std::string& contents :
-       {"[1,\r\n2]"s, "\xef\xbb\xbf[1, 2]"s, Utf16(u"[1, 2]"), Utf16(u"[1, 2]", true)}) {
+       {"[1,\r\n2]"s, "\xef\xbb\xbf[1, 2]"s, Utf16(u"[1, 2]"), Utf16(u"[1, 2]", true),
+        "\xff\xfe\0\0[\0\0\0001\0\0\0,\0\0\0002\0\0\0]\0\0\0"s}) {
     EXPECT_THAT(Values<float>(LoadTensor(Put("x", contents))), ElementsAre(1, 2));
   }
-  EXPECT_THAT(ERROR_OF(LoadTensor(Put("x", Utf16(u"[1]").substr(2)))),
-              HasSubstr("byte order mark"));
-  EXPECT_THAT(ERROR_OF(LoadTensor(Put("x", "\xff\xfe\0\0[\0\0\0"s))), HasSubstr("UTF-32"));
   EXPECT_THAT(ERROR_OF(LoadTensor(Put("x", Utf16(u"[\xDC00]")))), HasSubstr("surrogate"));
 }
 
