@@ -116,7 +116,7 @@ build_with_tests() {
   local options=(-DOAR_BUILD_TESTS=ON -DOAR_BUILD_PYTHON=ON
     -DPython_EXECUTABLE="$build_dir/venv/bin/python")
   python_environment "$build_dir/venv" 'nanobind>=3.1,<4' numpy pytest
-  need_build_packages libgtest-dev libgmock-dev libstb-dev
+  need_build_packages libgtest-dev libgmock-dev libstb-dev time
   [[ ! -e $build_dir/cuda-was-skipped ]] || options+=(-UOAR_WITH_CUDA)
   configure "${options[@]}"
   rm -f "$build_dir/cuda-was-skipped"

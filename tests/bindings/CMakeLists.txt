@@ -18,8 +18,5 @@ if(OAR_BUILD_PADDLE_API)
 endif()
 
 if(OAR_BUILD_PYTHON)
-  add_test(NAME python COMMAND ${Python_EXECUTABLE} -m pytest -q -rs -p no:cacheprovider
-                               ${CMAKE_CURRENT_SOURCE_DIR}/python)
-  set_property(TEST python PROPERTY ENVIRONMENT PYTHONPATH=${PROJECT_BINARY_DIR}/site
-               OAR_BUILD_DIR=${PROJECT_BINARY_DIR})
+  add_pytest(python python)
 endif()

@@ -149,6 +149,19 @@ TEST_F(RegistryTest, RefusesDuplicates) {
             "other already has a cpu kernel for float32");
 }
 
+TEST_F(RegistryTest, ACallersOpWinsOverOneThatOarGainedLater) {
+  registry_ = Registry::BuiltIn();
+  if (registry_.contents().Find("swiglu") == nullptr) GTEST_SKIP() << "this build lacks swiglu";
+  registry_.Op<Probe>("swiglu").Kernels<ProbeKernel>(kCpu, kFloatTypes);
+  TestProgram program;
+  program.Feed("x", F32({1}, {0}));
+  program.Op("swiglu", {{"X", "x"}}, {{"Out", "out"}}, {{"count", 4}});
+  EXPECT_EQ(program.Run({.registry = &registry_})[0].span<float>()[0], 4);
+  for (const char* taken : {"swiglu", "fill_constant"}) {
+    EXPECT_THAT(ErrorOf([&] { registry_.Op<Probe>(taken); }), HasSubstr("already registered"));
+  }
+}
+
 TEST_F(RegistryTest, ACopyGrowsAlone) {
   Registry copy = registry_;
   copy.Op<Probe>("another");

@@ -65,15 +65,18 @@ TEST_F(RealModels, LeaveTheHostOnlyWhatNeedsIt) {
     const fs::path& folder = entry.path();
     if (!fs::exists(folder / "case.json")) continue;
     const RealModel model(folder);
-    std::istringstream plan(Session(model.Load(kGpu)).DescribePlan());
-    for (std::string step; std::getline(plan, step);) {
-      if (step.find(") on cpu") == std::string::npos) continue;
-      const size_t start = step.find(' ') + 1;
-      const bool is_shape_arithmetic = step.find("while planning") != std::string::npos;
-      EXPECT_TRUE(is_shape_arithmetic ||
-                  host_only.contains(step.substr(start, step.find(" (op") - start)))
-          << folder.filename() << ": " << step;
-    }
+    int device_steps = 0;
+    const auto check = [&](const StepEvent& step) {
+      if (step.place == kGpu) return void(++device_steps);
+      const std::vector<NamedTensor> outputs = step.outputs();
+      const bool is_shape_arithmetic =
+          std::all_of(outputs.begin(), outputs.end(),
+                      [](const NamedTensor& output) { return output.tensor.numel() <= 9; });
+      EXPECT_TRUE(is_shape_arithmetic || host_only.contains(std::string(step.type)))
+          << folder.filename() << ": " << step.type;
+    };
+    Session(model.Load(kGpu)).Run(model.feeds, {.observer = check});
+    EXPECT_GT(device_steps, 0) << folder.filename();
   }
 }
 

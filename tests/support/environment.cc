@@ -1,19 +1,26 @@
 #include "tests/support/environment.h"
 
 #include <gmock/gmock.h>
+#include <sys/mman.h>
 #include <sys/types.h>
 
 #include <atomic>
+#include <cerrno>
 #include <cstdlib>
 #include <new>
 
 #include "oar/cuda_device.h"
+#include "tests/support/failing_allocations.h"
 #include "tests/support/test_device.h"
 
 namespace {
 
 std::atomic<int64_t> allocations = 0;
+std::atomic<int64_t> failing_allocation = 0;
+std::atomic<int64_t> live_objects = 0;
 bool uses_real_gpu = false;
+
+bool MayAllocate() { return ++allocations != failing_allocation; }
 
 bool HasGpu() {
   try {
@@ -34,29 +41,33 @@ std::string oar::testing::SourceFolder() {
 }
 
 int64_t oar::testing::AllocationCount() { return allocations; }
+void oar::testing::FailAllocation(int64_t count) { failing_allocation = count; }
+int64_t oar::testing::LiveObjects() { return live_objects; }
 
 // NOLINTBEGIN: these replace the standard allocation functions, the last two through the linker.
 void* operator new(size_t bytes, const std::nothrow_t&) noexcept {
-  ++allocations;
+  if (!MayAllocate()) return nullptr;
+  ++live_objects;
   return std::malloc(bytes > 0 ? bytes : 1);
 }
 void* operator new(size_t bytes) {
   if (void* memory = operator new(bytes, std::nothrow)) return memory;
   throw std::bad_alloc();
 }
-void operator delete(void* memory) noexcept { std::free(memory); }
-void operator delete(void* memory, size_t) noexcept { std::free(memory); }
+void operator delete(void* memory) noexcept {
+  if (memory != nullptr) --live_objects;
+  std::free(memory);
+}
+void operator delete(void* memory, size_t) noexcept { operator delete(memory); }
 
 extern "C" {
 int __real_posix_memalign(void** memory, size_t alignment, size_t bytes);
 int __wrap_posix_memalign(void** memory, size_t alignment, size_t bytes) {
-  ++allocations;
-  return __real_posix_memalign(memory, alignment, bytes);
+  return MayAllocate() ? __real_posix_memalign(memory, alignment, bytes) : ENOMEM;
 }
 void* __real_mmap(void* at, size_t bytes, int protection, int flags, int file, off_t offset);
 void* __wrap_mmap(void* at, size_t bytes, int protection, int flags, int file, off_t offset) {
-  ++allocations;
-  return __real_mmap(at, bytes, protection, flags, file, offset);
+  return MayAllocate() ? __real_mmap(at, bytes, protection, flags, file, offset) : MAP_FAILED;
 }
 }
 // NOLINTEND

@@ -36,6 +36,18 @@ TEST_F(Check, SaysWhatKindOfProgramItCannotRun) {
   EXPECT_THAT(Shell("oar check cache").out, HasSubstr("a cache that Paddle wrote for TensorRT"));
 }
 
+TEST_F(Check, CallsAFileThatIsNoProgramSo) {
+  for (const std::string contents : {"The model is on the other disk.\n", "\xc8\xc9\1\2\xca"}) {
+    Write("m", contents);
+    Refuse("oar check m", {"this is not a Paddle program"});
+  }
+}
+
+TEST_F(Show, GivesAResultTheDtypeThatARunGivesIt) {
+  WriteProgram("m", Input("x", "INT64", "-1") + Input("y", "FP32", "-1") + Op("abs", {"X=x"}, "y"));
+  EXPECT_THAT(Succeed("oar show m"), HasSubstr("Outputs:\n  y  int64"));
+}
+
 TEST_F(Show, SummaryNeedsNeitherWeightsNorKnownOps) {
   WriteProgram("m", Input("x", "INT64", "-1, 1", 1) + Weight("w", "16, 32") +
                         Op("novel", {"X=x", "W=w"}, "a") + Op("relu", {"X=a"}, "b") +

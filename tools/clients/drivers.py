@@ -138,7 +138,7 @@ def paddleclas(models: Path, work: Path) -> Predict:
     from paddleclas import PaddleClas
 
     # A classifier of 224 x 224 images, under the names that the client looks for.
-    (work / "inference.pdmodel").symlink_to(models / "gesture_rec/model")
+    (work / "inference.pdmodel").symlink_to(models / "gesture_rec/__model__")
     (work / "inference.pdiparams").symlink_to(models / "gesture_rec/params")
     engine = PaddleClas(inference_model_dir=str(work), use_gpu=False, topk=3)
 

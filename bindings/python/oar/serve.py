@@ -162,11 +162,15 @@ class ServedModel(kserve.Model):
             )
             for name in wanted
         ]
+        if request.from_grpc:
+            # gRPC carries raw bytes, which KServe does not make of every dtype by itself.
+            for output in outputs:
+                output.set_data_from_numpy(results[output.name], binary_data=True)
         return kserve.InferResponse(
             request.id or str(uuid.uuid4()),
             self.name,
             outputs,
-            use_binary_outputs=request.from_grpc or request.use_binary_outputs,
+            use_binary_outputs=request.use_binary_outputs and not request.from_grpc,
             requested_outputs=request.request_outputs,
         )
 

@@ -1,0 +1,10 @@
+# The samples see the shared libraries alone, as a reader's copy would.
+add_library(shift MODULE shift.cc)
+add_library(drop_zeros MODULE drop_zeros.cc)
+add_executable(manual_host host.cc)
+foreach(sample shift drop_zeros manual_host)
+  target_link_libraries(${sample} PRIVATE oar::oar)
+  target_compile_options(${sample} PRIVATE -O0)
+endforeach()
+target_link_libraries(manual_host PRIVATE oar::paddle_inference_c)
+add_pytest(manual .)
