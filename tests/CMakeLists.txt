@@ -59,7 +59,19 @@ endif()
 list(JOIN OAR_FAMILIES " " families)
 target_compile_definitions(fixtures_test PRIVATE OAR_FAMILIES="${families}")
 
+# add_pytest(NAME FOLDER): Python tests, on this build's package.
+function(add_pytest name folder)
+  add_test(NAME ${name} COMMAND ${Python_EXECUTABLE} -m pytest -q -rs -p no:cacheprovider
+                                ${CMAKE_CURRENT_SOURCE_DIR}/${folder})
+  set_property(TEST ${name} PROPERTY ENVIRONMENT PYTHONPATH=${PROJECT_BINARY_DIR}/site
+               OAR_BUILD_DIR=${PROJECT_BINARY_DIR})
+endfunction()
+
 add_subdirectory(bindings)
 if(OAR_BUILD_TOOLS)
   add_subdirectory(tools)
+  if(OAR_BUILD_PYTHON AND OAR_BUILD_PADDLE_API AND OAR_FAMILIES STREQUAL OAR_ALL_FAMILIES)
+    add_subdirectory(compatibility)
+    add_subdirectory(manual)
+  endif()
 endif()

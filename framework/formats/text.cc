@@ -14,6 +14,13 @@ namespace {
 namespace json = oar_rapidjson;
 using Decoder = json::AutoUTFInputStream<unsigned, json::MemoryStream>;
 
+// A string, as RapidJSON writes to one.
+struct StringStream {
+  using Ch = char;
+  void Put(char byte) { text.push_back(byte); }
+  std::string text;
+};
+
 constexpr std::string_view kSpace = " \t\n\v\f\r";
 
 bool IsControl(char c) { return static_cast<unsigned char>(c) < ' '; }
@@ -40,11 +47,7 @@ std::string ToUtf8(std::string bytes) {
     if (decoder.HasBOM()) bytes.erase(0, kUtf8Mark.size());
     return bytes;
   }
-  struct {
-    using Ch = char;
-    void Put(char byte) { text.push_back(byte); }
-    std::string text;
-  } utf8;
+  StringStream utf8;
   while (decoder.Peek() != 0 || stream.Tell() < bytes.size()) {
     if (!json::Transcoder<json::AutoUTF<unsigned>, json::UTF8<>>::Transcode(decoder, utf8)) {
       Fail(ErrorCode::kBadFile, PositionText(utf8.text, utf8.text.size()),

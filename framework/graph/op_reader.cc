@@ -38,7 +38,8 @@ const AttrSchema* BlockAttr(const OpInfo* info) {
 bool ServesTraining(const proto::OpDesc& op) {
   constexpr int64_t kBackward = 0x1, kOptimize = 0x2, kLearningRate = 0x10;  // Paddle's OpRole.
   const int64_t role = IntAttr(op, "op_role");
-  return role > 0 && (role & (kBackward | kOptimize | kLearningRate)) != 0;
+  return op.type().ends_with("_grad") ||
+         (role > 0 && (role & (kBackward | kOptimize | kLearningRate)) != 0);
 }
 
 Error OpReader::NoSuchOp(const proto::OpDesc& op) {

@@ -22,7 +22,8 @@ class AllocationFailure : public ::testing::TestWithParam<bool> {
     program.Op("conv2d", {{"Input", "x"}, {"Filter", "filter"}}, {{"Output", "image"}});
     program.Op("relu", {{"X", "image"}}, {{"Out", "active"}});
     program.Op("mul", {{"X", "active"}, {"Y", "w"}}, {{"Out", "rows"}});
-    program.Op("sequence_pool", {{"X", "rows"}}, {{"Out", "y"}}, {{"pooltype", "SUM"}});
+    program.Op("lod_reset", {{"X", "rows"}, {"Y", "x"}}, {{"Out", "sequences"}});
+    program.Op("sequence_pool", {{"X", "sequences"}}, {{"Out", "y"}}, {{"pooltype", "SUM"}});
     program.Fill("i", {1}, 0);
     program.Fill("n", {1}, 2);
     program.Op("less_than", {{"X", "i"}, {"Y", "n"}}, {{"Out", "more"}});
@@ -60,8 +61,7 @@ class AllocationFailure : public ::testing::TestWithParam<bool> {
     return {LiveObjects(), DefaultAllocator::Get()->used()};
   }
 
-  const std::vector<NamedTensor> feeds_{
-      {"x", F32({3, 2, 1, 1}, {1, 2, -5, 1, 3, 4}, {{0, 2, 3}})}};
+  const std::vector<NamedTensor> feeds_{{"x", F32({3, 2, 1, 1}, {1, 2, -5, 1, 3, 4}, {{0, 2, 3}})}};
   const ModelOptions options_{.fetch = {"y"}, .optimize = GetParam()};
   std::string bytes_;
 };

@@ -93,9 +93,10 @@ TEST(Host, ATimeoutInTheLastStepIsNotLost) {
   const auto outlast = [](const StepEvent&) {
     std::this_thread::sleep_for(std::chrono::milliseconds(150));
   };
-  EXPECT_THAT(
-      ErrorOf([&] { session.Run(program.feeds, {std::chrono::milliseconds(50), outlast}); }),
-      ::testing::HasSubstr("time"));
+  EXPECT_THAT(ErrorOf([&] {
+                session.Run(program.feeds, {std::chrono::milliseconds(50), outlast});
+              }),
+              ::testing::HasSubstr("time"));
   const auto cancel = [&session](const StepEvent&) { session.Cancel(); };
   EXPECT_THAT(ErrorOf([&] { session.Run(program.feeds, {.observer = cancel}); }),
               ::testing::HasSubstr("cancel"));

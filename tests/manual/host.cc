@@ -18,37 +18,38 @@ void Readme() {
 }
 
 void Embedding() {
-const oar::Model model = oar::Model::Load("examples/embed/linear.pbtxt");
-oar::Session session(model);
-const std::vector<float> x = {1, 2, 3, 4, 5, 6};
-const std::vector<oar::Tensor>& results = session.Run({{"x", oar::Tensor::Borrow(x, {2, 3})}});
+  const oar::Model model = oar::Model::Load("examples/embed/linear.pbtxt");
+  oar::Session session(model);
+  const std::vector<float> x = {1, 2, 3, 4, 5, 6};
+  const std::vector<oar::Tensor>& results = session.Run({{"x", oar::Tensor::Borrow(x, {2, 3})}});
 
-oar::Session products(oar::Model::Load("examples/embed/linear.pbtxt", {.fetch = {"product"}}));
-const oar::Tensor kept = products.Run({{"x", oar::Tensor::Borrow(x, {2, 3})}})[0].Clone();
+  oar::Session products(oar::Model::Load("examples/embed/linear.pbtxt", {.fetch = {"product"}}));
+  const oar::Tensor kept = products.Run({{"x", oar::Tensor::Borrow(x, {2, 3})}})[0].Clone();
 
-const oar::Tensor sequences = oar::Tensor::Borrow(x, {3, 2}).WithLoD({{0, 2, 3}});
+  const oar::Tensor sequences = oar::Tensor::Borrow(x, {3, 2}).WithLoD({{0, 2, 3}});
 
-std::vector<std::jthread> workers;
-for (int i = 0; i < 4; ++i) {
-  workers.emplace_back([&] {
-    oar::Session own(model, {.threads = 1});
-    own.Run({{"x", oar::Tensor::Borrow(x, {2, 3})}});
-  });
-}
+  std::vector<std::jthread> workers;
+  for (int i = 0; i < 4; ++i) {
+    workers.emplace_back([&] {
+      oar::Session own(model, {.threads = 1});
+      own.Run({{"x", oar::Tensor::Borrow(x, {2, 3})}});
+    });
+  }
 
-try {
-  session.Run({{"x", oar::Tensor::Borrow(x, {3, 2})}}, {.timeout = std::chrono::seconds(1)});
-} catch (const oar::Error& error) {
-  if (error.code() == oar::ErrorCode::kInvalidArgument) std::cerr << error.what() << '\n';
-}
+  try {
+    session.Run({{"x", oar::Tensor::Borrow(x, {3, 2})}}, {.timeout = std::chrono::seconds(1)});
+  } catch (const oar::Error& error) {
+    if (error.code() == oar::ErrorCode::kInvalidArgument) std::cerr << error.what() << '\n';
+  }
 
-oar::SetLogSink([](oar::LogLevel, std::string_view message) { std::cerr << message << '\n'; });
+  oar::SetLogSink([](oar::LogLevel, std::string_view message) { std::cerr << message << '\n'; });
 
-oar::Registry registry = oar::Registry::BuiltIn();
-registry.LoadPlugin("build/gap/libgap.so");
-const oar::Model pooling = oar::Model::Load("examples/gap/gap.pbtxt", {.registry = &registry});
+  oar::Registry registry = oar::Registry::BuiltIn();
+  registry.LoadPlugin("build/gap/libgap.so");
+  const oar::Model pooling = oar::Model::Load("examples/gap/gap.pbtxt", {.registry = &registry});
 
-  std::cout << results.size() << ' ' << kept.span<float>()[0] << ' ' << sequences.lod().levels() << ' ' << pooling.outputs().size() << '\n';
+  std::cout << results.size() << ' ' << kept.span<float>()[0] << ' ' << sequences.lod().levels()
+            << ' ' << pooling.outputs().size() << '\n';
 }
 
 void Sequences() {
@@ -58,25 +59,25 @@ void Sequences() {
 }
 
 void Composing() {
-const oar::NameScope root;
-const oar::Variable dims = root.Feed("dims", oar::DataType::kInt64, {2});
-root.Fetch(oar::Zeros(root, dims, oar::DataType::kFloat32));  // Zeros/Zero and Zeros/Fill
-root.Save("zeros");                                            // zeros.pdmodel
+  const oar::NameScope root;
+  const oar::Variable dims = root.Feed("dims", oar::DataType::kInt64, {2});
+  root.Fetch(oar::Zeros(root, dims, oar::DataType::kFloat32));  // Zeros/Zero and Zeros/Fill
+  root.Save("zeros");                                           // zeros.pdmodel
 }
 
 void PaddleInference() {
-paddle_infer::Config config;
-config.SetProgFile("examples/embed/linear.pbtxt");
-const auto predictor = paddle_infer::CreatePredictor(config);
+  paddle_infer::Config config;
+  config.SetProgFile("examples/embed/linear.pbtxt");
+  const auto predictor = paddle_infer::CreatePredictor(config);
 
-const std::vector<float> x = {1, 2, 3, 4, 5, 6};
-const auto input = predictor->GetInputHandle("x");
-input->Reshape({2, 3});
-input->CopyFromCpu(x.data());
-predictor->Run();
+  const std::vector<float> x = {1, 2, 3, 4, 5, 6};
+  const auto input = predictor->GetInputHandle("x");
+  input->Reshape({2, 3});
+  input->CopyFromCpu(x.data());
+  predictor->Run();
 
-std::vector<float> y(2);
-predictor->GetOutputHandle("y")->CopyToCpu(y.data());
+  std::vector<float> y(2);
+  predictor->GetOutputHandle("y")->CopyToCpu(y.data());
   std::cout << y[0] << '\n';
 }
 
@@ -84,11 +85,11 @@ predictor->GetOutputHandle("y")->CopyToCpu(y.data());
 
 int main() {
   try {
-  Readme();
-  Embedding();
-  Sequences();
-  Composing();
-  PaddleInference();
+    Readme();
+    Embedding();
+    Sequences();
+    Composing();
+    PaddleInference();
   } catch (const std::exception& error) {
     std::cerr << error.what() << '\n';
     return 1;

@@ -57,7 +57,9 @@ def test_the_python_samples_run(page):
 
 @each_page
 def test_links_lead_somewhere(page):
-    for path, anchor in re.findall(r"\]\((?!https?:)([^)#\s]*)#?([^)\s]*)\)", page.read_text("utf-8")):
+    for path, anchor in re.findall(
+        r"\]\((?!https?:)([^)#\s]*)#?([^)\s]*)\)", page.read_text("utf-8")
+    ):
         target = page.parent / path if path else page
         assert target.exists()
         assert not anchor or anchor in anchors(target)
@@ -74,7 +76,12 @@ def test_the_sample_op_reads_its_paddle_3_form(tmp_path):
     result = [attribute("name", "str", "y"), attribute("col", "i32", 0)]
     ops = [
         {"#": "1.data", "A": [attribute("name", "str", "x")], "I": [], "O": [value(1)]},
-        {"#": "custom_op.shift", "A": [attribute("amount", "f32", 3)], "I": [{"%": 1}], "O": [value(2)]},
+        {
+            "#": "custom_op.shift",
+            "A": [attribute("amount", "f32", 3)],
+            "I": [{"%": 1}],
+            "O": [value(2)],
+        },
         {"#": "1.fetch", "A": result, "I": [{"%": 2}], "O": [value(3)]},
     ]
     program = {"regions": [{"#": "region_0", "blocks": [{"#": "block_0", "args": [], "ops": ops}]}]}

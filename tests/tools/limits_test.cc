@@ -33,8 +33,8 @@ class Limits : public CommandTest {
     const std::string weight = Weight("w", "1024, 16384");
     WriteProgram("startup", weight + Fill("w", "1024, 16384", "1"));
     Shell("oar run startup --save_params=params");
-    WriteProgram("product", Input("x", "FP32", "1, 1024") + weight +
-                                Op("matmul_v2", {"X=x", "Y=w"}, "y"));
+    WriteProgram("product",
+                 Input("x", "FP32", "1, 1024") + weight + Op("matmul_v2", {"X=x", "Y=w"}, "y"));
   }
 };
 

@@ -34,7 +34,7 @@ CLIENTS = {
     "lac": (LAC, [["--no-deps", "paddlepaddle==1.8.5"], ["protobuf<3.21", "six", "decorator",
             "requests", "pillow", "astor", "gast==0.3.3", "pathlib", "funcsigs", "prettytable",
             "graphviz", "pyyaml", "objgraph", "scipy", "rarfile", "nltk",
-            "opencv-python-headless==4.2.0.32"]]),
+            "--only-binary=opencv-python-headless", "opencv-python-headless"]]),
 }  # fmt: skip
 OFFLINE = {
     "HF_HUB_OFFLINE": "1",

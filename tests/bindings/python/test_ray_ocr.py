@@ -28,7 +28,14 @@ def test_every_page_is_read_and_a_broken_one_is_named(tmp_path):
     (tmp_path / "letters").write_text("".join(f"{letter:c}\n" for letter in letters))
     models = [MODELS / "ppocr_v3_det", MODELS / "ppocr_v2_rec_en", tmp_path / "letters"]
     command = [sys.executable, ROOT / "examples/ray_ocr.py", pages, *models, "--line_height=32"]
-    alone = {"RAY_ADDRESS": "local", "RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
+    # Without this file Ray asks the clouds' metadata servers where it is, even with statistics off.
+    (tmp_path / "ray_bootstrap_config.yaml").write_text("provider: {type: local}")
+    alone = {
+        "HOME": str(tmp_path),
+        "RAY_ADDRESS": "local",
+        "RAY_USAGE_STATS_ENABLED": "0",
+        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # Loopback only, on Linux too.
+    }
     output = subprocess.check_output(command, env=os.environ | alone, timeout=600)
 
     read = {Path(page["path"]).name: page for page in map(json.loads, output.splitlines())}

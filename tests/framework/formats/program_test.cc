@@ -90,11 +90,11 @@ TEST(Program, WhatIsNoProgramIsNamedAndNothingIsPrinted) {
   const std::string binary = Read(kText).SerializeAsString();
   const std::pair<std::string, std::string> cases[] = {
       {"", "empty"},
-      {"# Nothing.\n", "no blocks"},
+      {"# Nothing.\n", "no 'blocks'"},
       {binary.substr(0, 20), "truncated"},
       {Field(1, "\x08\0\x1a\5"s) + "12345", "past the end of its block"},
       {Field(1, "\x08\0"s + Field(3, "\x0a\7x")), "not valid protobuf"},
-      {"\7\7\7", "does not look like a Paddle program"},
+      {"\7\7\7", "not a Paddle program"},
       {Field(1, Field(3, Field(1, "x") + "\x10\1")), "2017"},
       {std::string(16, '\0') + "\2", "--params"},
       {std::string(1000, '\0'), "zeros"},
