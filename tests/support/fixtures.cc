@@ -4,11 +4,7 @@
 #include <utility>
 
 #include "framework/core/op_info.h"
-#include "framework/formats/json.h"
-#include "oar/tensor_files.h"
-// After json.h, which configures RapidJSON.
-#include <rapidjson/stringbuffer.h>
-#include <rapidjson/writer.h>
+#include "tests/support/json_tensor.h"
 
 namespace oar::testing {
 namespace {
@@ -39,12 +35,7 @@ std::vector<NamedTensor> ReadOperands(JsonValue& list) {
   for (JsonValue& entry : list.GetArray()) {
     std::string slot(StringOf(entry["slot"]));
     entry.RemoveMember("slot");
-    oar_rapidjson::StringBuffer text;
-    oar_rapidjson::Writer<oar_rapidjson::StringBuffer, oar_rapidjson::UTF8<>, oar_rapidjson::UTF8<>,
-                          oar_rapidjson::CrtAllocator, oar_rapidjson::kWriteNanAndInfFlag>
-        writer(text);
-    entry.Accept(writer);
-    operands.push_back({std::move(slot), ParseTensor(text.GetString())});
+    operands.push_back({std::move(slot), ReadJsonTensor(entry)});
   }
   return operands;
 }

@@ -5,8 +5,8 @@
 #include <fstream>
 #include <set>
 
-#include "framework/formats/json_tensor.h"
 #include "tests/support/environment.h"
+#include "tests/support/json_tensor.h"
 #include "tests/support/op_tester.h"
 #include "tests/support/test_program.h"
 
