@@ -2,7 +2,6 @@
 // dtype, and like those of elimination.h give each matrix one thread.
 #pragma once
 
-#include <cfloat>
 #include <cmath>
 #include <cstdint>
 
@@ -74,7 +73,8 @@ OAR_HOST_DEVICE inline void FactorQr(const Columns& a, const Columns& q, double*
 // same to `v`.
 OAR_HOST_DEVICE inline void Orthogonalize(const Columns& a, const Columns& v) {
   constexpr int kMaxSweeps = 60;  // About ten are usual.
-  const double tolerance = DBL_EPSILON * std::sqrt(static_cast<double>(a.rows));
+  constexpr double kEpsilon = 0x1p-52;
+  const double tolerance = kEpsilon * std::sqrt(static_cast<double>(a.rows));
   bool rotated = true;
   for (int sweep = 0; rotated && sweep < kMaxSweeps; ++sweep) {
     rotated = false;

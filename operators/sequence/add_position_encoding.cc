@@ -79,6 +79,8 @@ struct AddPositionEncodingKernel {
 OAR_REGISTER(registry) {
   registry.Op<AddPositionEncoding>("add_position_encoding")
       .Kernels<AddPositionEncodingKernel>(kAllPlaces, kFloatTypes);
+
+  registry.AddPaddle3Rows({{"add_position_encoding", "*"}});
 }
 
 }  // namespace oar::sequence

@@ -166,5 +166,7 @@ def matrix_rank(op: str, draw: Draw) -> Case:
 def reduce_as(op: str, draw: Draw) -> Case:
     shape, dtype = draw.shape(2), draw.choice(NUMBERS)
     kept = [draw.choice([dim, 1]) for dim in shape[draw.integer(0, len(shape) - 1) :]]
+    if dtype == "int32" and np.prod(kept) == np.prod(shape):
+        dtype = "int64"  # Paddle widens int32 only when there is something to sum; oar always does.
     inputs = {"x": draw.values(shape, dtype), "target": np.zeros(kept, dtype)}
     return Case(op, inputs, outputs=["out"], call=Call(op))

@@ -38,7 +38,10 @@ def unique(op: str, draw: Draw) -> Case:
 def unique_as_in_fluid(op: str, draw: Draw) -> Case:
     x = draw.ints(draw.shape(1, 1), draw.choice(NUMBERS), -3, 3)
     outputs = ["Out", "Index"] + ["Count"] * (op == "unique_with_counts")
-    return Case(op, {"X": x}, {"dtype": draw.choice(INDEX_DTYPES)}, outputs, tolerance=0)
+    attrs: dict[str, Any] = {"dtype": draw.choice(INDEX_DTYPES)}
+    if draw.paddle3:  # It has only the sorted form.
+        attrs |= {"is_sorted": True, "return_inverse": True}
+    return Case(op, {"X": x}, attrs, outputs, tolerance=0)
 
 
 @generates("nanmedian", fixtures=3, paddle3_fixtures=2)

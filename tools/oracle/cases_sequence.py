@@ -345,7 +345,7 @@ def scatter(op: str, draw: Draw) -> Case:
 def position_encoding(op: str, draw: Draw) -> Case:
     width, dtype = 2 * draw.integer(1, 3 if draw.small else 20), real_type(draw)
     x = ragged(draw, draw_lengths(draw, 1), [width], dtype)
-    if draw.chance():
+    if draw.chance() or draw.paddle3:
         x = Tensor(draw.floats([*draw.shape(2, 2), width], dtype))
     return Case(op, {"X": x}, {"alpha": draw.number(0, 2), "beta": draw.number(0, 2)})
 
