@@ -82,6 +82,11 @@ TEST(PirTranslation, AConstantOperandBecomesAPlainAttributeAndLeavesNoOp) {
   EXPECT_THAT(result.type().lod_tensor().tensor().dims(), ElementsAre(-1, 7));
 }
 
+TEST(PirTranslation, AnAssertLeavesNoOp) {
+  EXPECT_THAT(OpTypes(Translate(Program({Data({1}, "ok"), Op("1.assert", {1, 0}, {})}))),
+              ElementsAre("feed"));
+}
+
 TEST(PirTranslation, AnUnknownOpKeepsItsName) {
   EXPECT_THAT(OpTypes(Translate(Program({Data({1}, "x"), Op("1.lu", {1, 0}, {{2}, {0}}),
                                          Op("3.gap", {2}, {{3}}), Op("9.other", {3}, {})}))),
