@@ -179,6 +179,16 @@ TEST(TensorArray, StartsEmptyInEachRunAndChecksItsIndices) {
   ExpectRefusal(program, "gap", "holds at most");
 }
 
+// The elements alone would take 40 KB.
+TEST(TensorArray, CountsEachEntryAgainstTheMemoryLimit) {
+  TestProgram program;
+  WriteDoublings(program);
+  program.feeds[0].tensor = I64({1}, {5000});
+  EXPECT_THAT(ErrorOf([&] { program.Run({.fetch = {"length"}, .max_memory = 1 << 20}); }),
+              HasSubstr("out of memory"));
+  ExpectTensor(program.Run({.fetch = {"length"}, .max_memory = 4 << 20})[0], I64({1}, {5000}));
+}
+
 TEST(TensorArray, PopsAnyTensor) {
   for (const int index : {1, -2, 3}) {
     TestProgram program;
