@@ -256,3 +256,13 @@ def lstmp(b: Builder) -> list[Variable]:
 def pad_constant_like(b: Builder) -> list[Variable]:
     like = b.sequences(b.lod(b.between(1, 3)), 3)
     return [layers.pad_constant_like(like, b.feed(b.floats(1, b.between(1, 3))), 1.5)]
+
+
+@program(0, 1)
+def prroi_pool(b: Builder) -> list[Variable]:
+    images = b.between(1, 2)
+    lod = b.lod(images, shortest=1)
+    corners = 4 + 5 * b.floats(lod[0][-1], 2)  # Some regions reach outside the image.
+    rois = b.feed(np.hstack([corners, corners + 3 + 3 * b.floats(lod[0][-1], 2)]), lod)
+    x = b.feed(b.floats(images, 2, 4, 5))
+    return [layers.prroi_pool(x, rois, 0.5, b.between(1, 3), b.between(1, 3))]
