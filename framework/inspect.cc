@@ -195,7 +195,9 @@ std::string ProgramText(const std::string& path, const Registry& registry) {
   printer.SetUseShortRepeatedPrimitives(true);
   printer.SetHideUnknownFields(true);  // They would be printed by number, which cannot be read.
   std::string text;
-  printer.PrintToString(StoredModel::Open(path, "", registry).program(), &text);
+  if (!printer.PrintToString(StoredModel::Open(path, "", registry).program(), &text)) {
+    Fail(ErrorCode::kOutOfMemory, "the program is too large to print");
+  }
   return text;
 }
 
