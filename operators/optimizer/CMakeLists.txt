@@ -14,6 +14,7 @@ if(nn IN_LIST OAR_FAMILIES)
     fusion.cc
     pattern.cc
     queries.cc
+    share_bands.cc
     strided_part.cc
     verify_layouts.cc)
   oar_ops(share_lod.cc)

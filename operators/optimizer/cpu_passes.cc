@@ -17,6 +17,7 @@ void AddCpuPasses(Registry& registry) {
   add("fuse", optimizer::Fuse);
   add("fuse products", optimizer::FuseMatMul);
   add("channels last", optimizer::UseChannelsLast);
+  add("share bands", optimizer::ShareBands);
 }
 
 }  // namespace oar

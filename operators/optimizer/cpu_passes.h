@@ -15,6 +15,8 @@ void Fuse(Graph& graph);
 void FuseMatMul(Graph& graph);
 // Convolutions become packed, fused and channels-last, and so do the ops between them.
 void UseChannelsLast(Graph& graph);
+// A 1x1 convolution and the depthwise one after it become one step, which works in bands of rows.
+void ShareBands(Graph& graph);
 
 // Throws std::logic_error if an op would take a variable's elements in another order than they
 // have. It follows each of the passes.

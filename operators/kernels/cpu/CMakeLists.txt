@@ -8,6 +8,7 @@ oar_sources(
   normalize.cc
   paired.cc
   panels.cc
+  pointwise_depthwise.cc
   pooling.cc
   resize.cc
   sample_points.cc

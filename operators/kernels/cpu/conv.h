@@ -51,6 +51,10 @@ class ConvFilter {
   ConvFilter(const float* weights, const FilterShape& shape, const float* scales = nullptr);
 
   void Run(CpuDevice& device, const ConvArgs& args) const;
+  // For a depthwise filter that reads what a 1x1 filter and its epilogue make of `args.in`. That
+  // passes through the cache in bands, and is never stored whole. Neither layer has a residual.
+  void RunAfter(CpuDevice& device, const ConvFilter& pointwise, const Epilogue& epilogue,
+                const ConvArgs& args) const;
 
  private:
   FilterShape shape_;

@@ -13,6 +13,9 @@ namespace oar::cpu {
 PackedFloats PackDepthwise(const float* weights, const FilterShape& shape, const float* scales);
 void DepthwiseConv(CpuDevice& device, const FilterShape& shape, const float* weights,
                    const ConvArgs& args);
+// The same on the calling thread. `streams` is whether to fetch ahead.
+void DepthwiseConv(const FilterShape& shape, const float* weights, const ConvArgs& args,
+                   bool streams);
 
 // Winograd's methods read a plain packed filter, and transform it in each run. So a model holds
 // no second, larger copy. The first test is for the filter, and the second for a run of it.

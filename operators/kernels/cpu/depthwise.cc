@@ -288,6 +288,12 @@ PackedFloats PackDepthwise(const float* weights, const FilterShape& shape, const
   return packed;
 }
 
+void DepthwiseConv(const FilterShape& shape, const float* weights, const ConvArgs& args,
+                   bool streams) {
+  OAR_DISPATCH_LANES(LanesOf(shape), RunRows)
+  (shape, weights, args, streams, 0, args.out.batch * args.out.height);
+}
+
 void DepthwiseConv(CpuDevice& device, const FilterShape& shape, const float* weights,
                    const ConvArgs& args) {
   const bool streams = shape.x.dilation == 1 && IsStreamed(args.in.size(), device.threads());

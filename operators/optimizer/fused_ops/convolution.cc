@@ -29,6 +29,37 @@ struct Conv : Fused<Conv2D> {
   }
 };
 
+// A depthwise convolution that first applies a 1x1 one to its input.
+struct PointwiseDepthwise : Fused<Conv2D> {
+  In first_filter;
+  Affine first_affine;
+  cpu::Activation first_activation;
+  trait::ChannelsLast layouts;
+
+  void Make(OpProtoMaker& maker) {
+    Fused::Make(maker);
+    maker.AddInput(first_filter, "FirstFilter", "The weights of the 1x1 layer.");
+    maker.AddInput(first_affine.scale, "FirstChannelScale", "That layer's ChannelScale.")
+        .Optional();
+    maker.AddInput(first_affine.shift, "FirstChannelShift", "That layer's ChannelShift.")
+        .Optional();
+    Epilogue::AddAttrs(maker, first_activation, "first_");
+    AddTrait(maker, layouts);
+  }
+  void InferShape() {
+    const ImageShape in = ImageShape::Of(x, layout);
+    OAR_ENFORCE(DimsMatch(in.channels, first_filter.dim(1)), "Input ", x.dims(),
+                " does not suit Filter ", first_filter.dims());
+    const Window taps = ResolveWindow(in);
+    const ImageShape result{in.batch, groups, taps.rows.OutputSize(in.height),
+                            taps.columns.OutputSize(in.width), layout};
+    geometry = {in, result, taps, groups};
+    out.Set(x.dtype(), result.dims());
+    epilogue.ShareLoD(out);
+    if (layout == Layout::kChannelsFirst) layouts = {"Input Output"};
+  }
+};
+
 struct TransposedConv : Fused<Conv2DTranspose> {
   trait::ChannelsLast layouts;
 
@@ -58,6 +89,20 @@ cpu::ConvArgs ArgsOf(const Op& op, const ImageShape& in, const ImageShape& out) 
           {op.affine.shift.template data<float>(), nullptr, op.epilogue.activation}};
 }
 
+// Null if no other step has packed it, and it may not be packed now.
+std::shared_ptr<const cpu::ConvFilter> PackFilter(const In& weights, const In& scales,
+                                                  const cpu::FilterShape& shape,
+                                                  bool may_pack = true) {
+  static PackedWeights<cpu::ConvFilter, cpu::FilterShape> shared;
+  auto filter = shared.Get(weights, scales, shape, [&] {
+    return may_pack ? std::make_shared<cpu::ConvFilter>(weights.data<float>(), shape,
+                                                        scales.data<float>())
+                    : nullptr;
+  });
+  if (filter) weights.Release();
+  return filter;
+}
+
 template <class T>
 struct ConvKernel {
   // If null, the memory limit had no room for it, and the filter is read where it lies, more
@@ -69,15 +114,9 @@ struct ConvKernel {
   }
 
   void Pack(const Conv& op, CpuDevice& /*device*/) {
-    static PackedWeights<cpu::ConvFilter, cpu::FilterShape> shared;
     const cpu::FilterShape shape = Shape(op);
-    filter = shared.Get(op.filter, op.affine.scale, shape, [&] {
-      const bool fits = shape.groups > 1 || cpu::PackedMatrix::Fits(shape.depth(), shape.outputs);
-      return fits ? std::make_shared<cpu::ConvFilter>(op.filter.data<T>(), shape,
-                                                      op.affine.scale.data<T>())
-                  : nullptr;
-    });
-    if (filter) op.filter.Release();
+    const bool fits = shape.groups > 1 || cpu::PackedMatrix::Fits(shape.depth(), shape.outputs);
+    filter = PackFilter(op.filter, op.affine.scale, shape, fits);
   }
 
   void Run(const Conv& op, CpuDevice& device, const cpu::ConvArgs& args) const {
@@ -104,6 +143,24 @@ struct ConvKernel {
 };
 
 template <class T>
+struct PointwiseDepthwiseKernel {
+  std::shared_ptr<const cpu::ConvFilter> pointwise;
+  std::shared_ptr<const cpu::ConvFilter> depthwise;
+
+  void Pack(const PointwiseDepthwise& op, CpuDevice& /*device*/) {
+    pointwise =
+        PackFilter(op.first_filter, op.first_affine.scale, {op.first_filter.dim(1), op.groups});
+    depthwise = PackFilter(op.filter, op.affine.scale, ShapeOf(op.geometry, op.groups, op.groups));
+  }
+
+  void Compute(const PointwiseDepthwise& op, CpuDevice& device) const {
+    depthwise->RunAfter(device, *pointwise,
+                        {op.first_affine.shift.data<T>(), nullptr, op.first_activation},
+                        ArgsOf(op, op.geometry.in, op.geometry.out));
+  }
+};
+
+template <class T>
 struct TransposedConvKernel {
   std::shared_ptr<const cpu::TransposedConvFilter> filter;
 
@@ -126,6 +183,8 @@ struct TransposedConvKernel {
 
 OAR_REGISTER(registry) {
   registry.Op<Conv>("oar.conv2d").Kernels<ConvKernel>(kCpu, kFloat32);
+  registry.Op<PointwiseDepthwise>("oar.pointwise_depthwise")
+      .Kernels<PointwiseDepthwiseKernel>(kCpu, kFloat32);
   registry.Op<TransposedConv>("oar.conv2d_transpose").Kernels<TransposedConvKernel>(kCpu, kFloat32);
 }
 

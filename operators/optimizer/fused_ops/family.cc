@@ -38,25 +38,18 @@ void Affine::Make(OpProtoMaker& maker) {
   maker.AddInput(shift, "ChannelShift", "What is then added to each channel.").Optional();
 }
 
-const float* Affine::Scaled(const In& weights, int64_t inner, std::vector<float>& room) const {
-  if (!scale) return weights.data<float>();
-  const std::span<const float> factors = scale.span<float>();
-  room.assign(weights.span<float>().begin(), weights.span<float>().end());
-  for (auto weight = room.begin(); weight != room.end();) {
-    for (const float factor : factors) {
-      for (int64_t i = 0; i < inner; ++i) *weight++ *= factor;
-    }
-  }
-  return room.data();
-}
-
 void Epilogue::Make(OpProtoMaker& maker) {
   maker.AddInput(lod_source, "LoDSource", "What the result takes its LoD from.")
       .Optional()
       .ShapeOnly();
-  maker.AddEnum(activation.kind, "activation", "What to apply last.", kActivationNames);
+  AddAttrs(maker, activation, "");
+}
+
+void Epilogue::AddAttrs(OpProtoMaker& maker, cpu::Activation& activation,
+                        const std::string& prefix) {
+  maker.AddEnum(activation.kind, prefix + "activation", "What to apply last.", kActivationNames);
   for (const auto& [name, member] : kCoefficients) {
-    maker.AddAttr(activation.*member, name, "A coefficient of the activation.");
+    maker.AddAttr(activation.*member, prefix + name, "A coefficient of the activation.");
   }
 }
 

@@ -45,9 +45,6 @@ struct Affine {
   In shift;
 
   void Make(OpProtoMaker& maker);
-  // The elements of `weights`, which are [outer, channels, inner], times `scale`. If there is a
-  // scale, they are in `room`.
-  const float* Scaled(const In& weights, int64_t inner, std::vector<float>& room) const;
 };
 
 // Then an activation. An absorbed op may also have given the result another operand's LoD.
@@ -59,6 +56,8 @@ struct Epilogue {
   void ShareLoD(const Out& out) const {
     if (lod_source) out.ShareLoD(lod_source);
   }
+  // Declares those of an activation, with a prefix before each name.
+  static void AddAttrs(OpProtoMaker& maker, cpu::Activation& activation, const std::string& prefix);
   static void SetAttrs(const cpu::Activation& activation, Attributes& attrs);
 };
 

@@ -255,6 +255,50 @@ TEST_P(ConvTest, GivesTheSameBitsOnAnyNumberOfThreads) {
   }
 }
 
+// The oracle is the two layers in turn, which the tests above hold against a plain loop.
+void CheckJoined(CpuDevice& device, int64_t inputs, const Case& c) {
+  const FilterShape& f = c.filter;
+  const Array first_weights(inputs * f.outputs);
+  const Array second_weights(f.depth() * f.outputs);
+  const Array bias(2 * f.outputs);
+  const ConvFilter pointwise(first_weights.data(), {inputs, f.outputs});
+  const ConvFilter depthwise(second_weights.data(), f);
+  const Epilogue first{bias.data(), nullptr, NextActivation()};
+  const Array in(c.batch * c.height * c.width * inputs);
+  const Array between(in.size() / inputs * f.outputs);
+  const ConstImages images{in.data(), c.batch, c.height, c.width, inputs};
+  ConvArgs args{{between.data(), c.batch, c.height, c.width, f.outputs},
+                {nullptr, c.batch, c.OutSize(f.y, c.height, c.pads[0] + c.pads[1]),
+                 c.OutSize(f.x, c.width, c.pads[2] + c.pads[3]), f.outputs},
+                c.pads[0],
+                c.pads[2],
+                {bias.data() + f.outputs, nullptr, NextActivation()}};
+  const Array expected(args.out.size());
+  args.out.data = expected.data();
+  pointwise.Run(device,
+                {images, {between.data(), c.batch, c.height, c.width, f.outputs}, 0, 0, first});
+  depthwise.Run(device, args);
+
+  args.in = images;
+  const Array shared(expected.size());
+  args.out.data = shared.data();
+  depthwise.RunAfter(device, pointwise, first, args);
+  EXPECT_TRUE(Near(shared, expected.Doubles(), 1e-4)) << inputs << " to " << f.outputs;
+  const Array alone(expected.size());
+  args.out.data = alone.data();
+  CpuDevice one(1);
+  depthwise.RunAfter(one, pointwise, first, args);
+  EXPECT_TRUE(Near(alone, shared.Doubles(), 0)) << inputs << " to " << f.outputs;
+}
+
+TEST_P(ConvTest, JoinedLayersMatchTheTwoInTurn) {
+  CheckJoined(device_, 3, {{24, 24, {3, 2}, {3, 2}, 24}, 131, 85, {1, 1, 1, 1}});
+  CheckJoined(device_, 70, {{130, 130, {5}, {5}, 130}, 33, 62, {2, 0, 1, 3}, false, false, 1});
+  CheckJoined(device_, 2, {{64, 64, {2, 5}, {3, 3}, 64}, 47, 90, {7, 12, 0, 0}, false, false, 1});
+  CheckJoined(device_, 2, {{64, 64, {3, 2, 2}, {3}, 64}, 3, 1400, {2, 2, 0, 0}, false, false, 1});
+  CheckJoined(device_, 5, {{33, 33, {3, 2}, {3, 2}, 33}, 55, 56, {1, 1, 1, 1}, false, false, 3});
+}
+
 TEST_P(ConvTest, TransposedMatchesAPlainLoop) {
   for (const int outputs : {1, 3, 8, 13}) {
     Check(device_, {{24, outputs, {2, 2}, {2, 2}}, 9, 31, {}, false, true});

@@ -1,0 +1,120 @@
+// A 1x1 layer and the depthwise one after it. The images between them are the widest of a mobile
+// network, and both layers would mostly wait for that memory.
+#include <algorithm>
+#include <cstring>
+
+#include "operators/kernels/cpu/conv.h"
+#include "operators/kernels/cpu/conv_methods.h"
+
+namespace oar::cpu {
+namespace {
+
+// The floats that may be left to the second-level cache, whole or as a band of rows.
+constexpr int64_t kMostWhole = 256 << 10;
+constexpr int64_t kBand = 64 << 10;
+
+// Rows of the images between the layers, computed as they are asked for. Each is one product, so
+// its sums do not depend on where a thread's share starts.
+class Band {
+ public:
+  Band(const PackedMatrix& weights, const PanelProduct& product, const ConstImages& in,
+       int64_t capacity)
+      : weights_(weights), product_(product), in_(in), capacity_(capacity) {}
+
+  // Rows `first` to `last` of an image. Neither may go back from one call to the next.
+  ConstImages Rows(int64_t first, int64_t last) {
+    const int64_t row_size = in_.width * weights_.columns();
+    float* const data = product_.c;
+    end_ = std::max(end_, first);
+    if (last - begin_ > capacity_) {
+      if (end_ > first)
+        std::memmove(data, data + (first - begin_) * row_size,
+                     (end_ - first) * row_size * sizeof(float));
+      begin_ = first;
+    }
+    for (PanelProduct row = product_; end_ < last; ++end_) {
+      row.a.data = in_.Row(0, end_);
+      row.c = data + (end_ - begin_) * row_size;
+      MultiplyPanels(row, weights_, 0, in_.width);
+    }
+    return {data + (first - begin_) * row_size, 1, last - first, in_.width, weights_.columns()};
+  }
+
+ private:
+  const PackedMatrix& weights_;
+  PanelProduct product_;
+  ConstImages in_;
+  int64_t capacity_;
+  int64_t begin_ = 0;  // The rows that it holds.
+  int64_t end_ = 0;
+};
+
+template <class T>
+ImagesOf<T> Some(ImagesOf<T> images, int64_t first, int64_t count) {
+  images.data = images.Row(first, 0);
+  images.batch = count;
+  return images;
+}
+
+}  // namespace
+
+void ConvFilter::RunAfter(CpuDevice& device, const ConvFilter& pointwise, const Epilogue& epilogue,
+                          const ConvArgs& args) const {
+  if (args.out.size() == 0) return;
+  const ConstImages& in = args.in;
+  const Images& out = args.out;
+  const int64_t row_size = in.width * out.channels;
+  Scratch scratch(device);
+  if (in.height * row_size <= kMostWhole) {
+    const int64_t together =
+        std::min(kMostWhole / std::max<int64_t>(in.height * row_size, 1), in.batch);
+    auto* const between = scratch.Take<float>(together * in.height * row_size);
+    for (int64_t first = 0; first < in.batch; first += together) {
+      const int64_t count = std::min(together, in.batch - first);
+      pointwise.Run(device, {Some(in, first, count),
+                             {between, count, in.height, in.width, out.channels},
+                             0,
+                             0,
+                             epilogue});
+      Run(device, {{between, count, in.height, in.width, out.channels},
+                   Some(out, first, count),
+                   args.pad_top,
+                   args.pad_left,
+                   args.epilogue});
+    }
+    return;
+  }
+
+  const PackedMatrix& weights = pointwise.groups_[0];
+  const FilterAxis& axis = shape_.y;
+  const int64_t capacity = std::min(std::max(kBand / row_size, 2 * axis.extent()), in.height);
+  const int64_t band_size = WholeCacheLines(capacity * row_size);
+  const int64_t share = band_size + weights.Room(in.width);
+  auto* const shares = scratch.Take<float>(share * device.threads());
+  // Neighbouring parts compute a few rows twice, so there are as few as keep the threads busy, and
+  // let a run be stopped soon.
+  const int64_t threads = device.threads();
+  const int64_t parts = std::min(threads * CeilDiv(out.height, 64 * threads), out.height);
+  const int64_t cost = in.height * row_size / parts * (in.channels + shape_.depth()) / 8;
+  const bool streams = IsStreamed(out.size(), device.threads());
+  device.ParallelFor(in.batch * parts, cost, [&](int64_t begin, int64_t end, int thread) {
+    float* const own = shares + thread * share;
+    const PanelProduct product{
+        {nullptr, in.channels, in.channels}, own, out.channels, epilogue, nullptr, own + band_size};
+    for (int64_t i = begin; i < end; ++i) {
+      Band band(weights, product, Some(in, i / parts, 1), capacity);
+      for (int64_t y = i % parts * out.height / parts; y < (i % parts + 1) * out.height / parts;
+           ++y) {
+        const int64_t top = y * axis.stride - args.pad_top;
+        const int64_t first = std::clamp<int64_t>(top, 0, in.height);
+        const int64_t last = std::clamp<int64_t>(top + axis.extent(), 0, in.height);
+        const Images row{out.Row(i / parts, y), 1, 1, out.width, out.channels};
+        DepthwiseConv(shape_, depthwise_.get(),
+                      {band.Rows(first, last), row, first - top, args.pad_left, args.epilogue},
+                      streams);
+      }
+    }
+  });
+}
+
+}  // namespace oar::cpu
