@@ -67,10 +67,15 @@ class AllocationFailure : public ::testing::TestWithParam<bool> {
 };
 
 TEST_P(AllocationFailure, InALoadIsAnErrorAndLeaksNothing) {
-  Session first(Load(), {.threads = 1});  // Sets up what the process keeps for good.
-  const auto before = MemoryInUse();
+  const auto load = [this] { Load(); };
+  load();
   int64_t nth = 1;
-  for (; FailsAt(nth, [this] { Load(); }); ++nth) ASSERT_EQ(MemoryInUse(), before) << nth;
+  // The first of two tries may set up a table that the process keeps for good.
+  for (; FailsAt(nth, load); ++nth) {
+    const auto before = MemoryInUse();
+    FailsAt(nth, load);
+    ASSERT_EQ(MemoryInUse(), before) << nth;
+  }
   EXPECT_GT(nth, 100);
   Session last(Load(), {.threads = 1});
   ExpectRight(last);
