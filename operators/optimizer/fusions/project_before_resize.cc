@@ -71,7 +71,7 @@ Var* Project(Rewrite& m, const Term& term, const LinearMap& whole, bool shifts) 
 
 // Each resize is added to what is already there, which takes it no extra pass.
 Var* SumOf(Rewrite& m, std::vector<Term> terms, const LinearMap& map) {
-  std::ranges::stable_partition(terms, std::not_fn(&Term::resize));
+  std::stable_partition(terms.begin(), terms.end(), std::not_fn(&Term::resize));
   Var* total = nullptr;
   for (const Term& term : terms) {
     Var* next = Project(m, term, map, total == nullptr);
