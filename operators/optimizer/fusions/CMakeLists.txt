@@ -13,4 +13,6 @@ oar_ops(
   project_tokens.cc
   silu.cc)
 
-oar_sources(linear_layers.cc)
+oar_sources(
+  join_heads.cc
+  linear_layers.cc)

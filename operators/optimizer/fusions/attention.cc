@@ -1,9 +1,11 @@
 // softmax(q * k + biases) * v becomes one step, together with the slices, transpositions and
 // scalings around it.
+#include <array>
 #include <numeric>
 
 #include "operators/nn/matmul.h"
 #include "operators/optimizer/fusion.h"
+#include "operators/optimizer/fusions/join_heads.h"
 #include "operators/optimizer/strided_part.h"
 
 namespace oar::optimizer {
@@ -38,13 +40,17 @@ bool MasksWindows(const Var* scores, const Var* grouped, const Var* mask, const 
          restored->dims.Slice(1, 4) == window && dims[-4] > 0 && grouped->dims[1] == dims[-4];
 }
 
+StridedPart HeadsOf(Rewrite& m, Var* var, bool transposed) {
+  StridedPart part = StridedPart::Of(m.uses(), var);
+  if (transposed) std::swap(part.axes.rbegin()[0], part.axes.rbegin()[1]);
+  m.AlsoReplace(part.nodes);
+  return part;
+}
+
 // The operands and attributes of oar.attention.
 struct Operands {
   // Returns the factor that the kernel must apply.
-  float AddHeads(Rewrite& m, const char* slot, Var* var, bool transposed) {
-    StridedPart part = StridedPart::Of(m.uses(), var);
-    if (transposed) std::swap(part.axes.rbegin()[0], part.axes.rbegin()[1]);
-    m.AlsoReplace(part.nodes);
+  float AddHeads(const char* slot, const StridedPart& part) {
     inputs.push_back({slot, {part.whole}});
     attrs[StrCat(slot, "_starts")] = part.starts;
     attrs[StrCat(slot, "_counts")] = part.counts;
@@ -104,10 +110,14 @@ Fusion Attention() {
             }
             const ProductOp& first = *m.node(product)->As<ProductOp>();
             const ProductOp& second = *m.node(weighed)->As<ProductOp>();
+            std::array heads{HeadsOf(m, m[q], first.transpose_x),
+                             HeadsOf(m, m[k], !first.transpose_y),
+                             HeadsOf(m, m[v], second.transpose_y)};
+            JoinHeads(m, heads);
             float scale = first.alpha * FactorOf(m.node(scaled));
-            scale *= op.AddHeads(m, "Q", m[q], first.transpose_x);
-            scale *= op.AddHeads(m, "K", m[k], !first.transpose_y);
-            const float out_scale = op.AddHeads(m, "V", m[v], second.transpose_y);
+            scale *= op.AddHeads("Q", heads[0]);
+            scale *= op.AddHeads("K", heads[1]);
+            const float out_scale = op.AddHeads("V", heads[2]);
             op.inputs.push_back({"Bias", {m[bias], m[second_bias]}});
             op.inputs.push_back({"WindowMask", {m[mask]}});
             op.attrs["scale"] = scale;

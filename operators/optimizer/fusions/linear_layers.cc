@@ -65,7 +65,8 @@ LinearMap LinearMap::Then(const LinearMap& next) const {
 
 Linear::Linear(const Pattern& x) : product_(Op(IsLinear, {x})), biased_(WithAnyBias(product_)) {}
 
-std::optional<LinearMap> Linear::Fold(const Match& m) const {
+std::optional<LinearMap> Linear::Fold(const Match& m, const Uses& uses) const {
+  if (!IsPackable(uses, m.node(product_)->Input("Y"))) return {};
   const MatMulV2& op = *m.node(product_)->As<MatMulV2>();
   const std::span<const float> values = op.y.span<float>();
   LinearMap map{op.n, op.y.numel() / op.n, {values.begin(), values.end()}, {}};
@@ -98,8 +99,9 @@ Projection::Projection(const Pattern& x)
       biased_(WithAnyBias(conv_)),
       normed_(Op<BatchNorm>({biased_}).Optional()) {}
 
-std::optional<LinearMap> Projection::Fold(const Match& m) const {
+std::optional<LinearMap> Projection::Fold(const Match& m, const Uses& uses) const {
   const Var* filter = m.node(conv_)->Input("Filter");
+  if (!IsPackable(uses, filter)) return {};
   const std::span<const float> values = filter->constant.span<float>();
   return Folded({filter->dims[0], filter->dims[1], {values.begin(), values.end()}, {}}, m[conv_], 1,
                 {m.node(biased_), m.node(normed_)});

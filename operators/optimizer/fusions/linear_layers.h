@@ -19,9 +19,10 @@ struct LinearMap {
   std::vector<float> shift;   // Empty, or [outputs].
 };
 
-// Whether one layer from `inputs` to `outputs` multiplies less than two by way of `between`.
+// Whether one layer from `inputs` to `outputs` multiplies a quarter less than two by way of
+// `between`. A smaller saving is not worth the product of their weights at load.
 inline bool MergingPays(int64_t inputs, int64_t between, int64_t outputs) {
-  return inputs * outputs < between * (inputs + outputs);
+  return 4 * inputs * outputs <= 3 * between * (inputs + outputs);
 }
 
 // A product with a constant matrix, and any bias: the same map for each token.
@@ -30,8 +31,8 @@ class Linear {
   explicit Linear(const Pattern& x);
 
   const Pattern& pattern() const { return biased_; }
-  // None if what is added is not a bias.
-  std::optional<LinearMap> Fold(const Match& m) const;
+  // None if what is added is not a bias, or if the weights have too many readers to copy for each.
+  std::optional<LinearMap> Fold(const Match& m, const Uses& uses) const;
   // Adds such a layer, and returns its result.
   static Var* AddTo(Rewrite& m, Var* x, const LinearMap& map);
 
@@ -49,8 +50,9 @@ class Projection {
   explicit Projection(const Pattern& x);
 
   const Pattern& pattern() const { return normed_; }
-  // None if the ops after the convolution do not fold into it.
-  std::optional<LinearMap> Fold(const Match& m) const;
+  // None if the ops after the convolution do not fold into it, or if its filter has too many
+  // readers.
+  std::optional<LinearMap> Fold(const Match& m, const Uses& uses) const;
   // Adds such a layer, and returns its result.
   static Var* AddTo(Rewrite& m, Var* x, const LinearMap& map);
 

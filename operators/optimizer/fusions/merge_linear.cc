@@ -10,8 +10,8 @@ Fusion MergeLinear() {
   const Layer first(x);
   const Layer second(first.pattern());
   return {second.pattern(), [=](Rewrite& m) {
-            const auto a = first.Fold(m);
-            const auto b = second.Fold(m);
+            const auto a = first.Fold(m, m.uses());
+            const auto b = second.Fold(m, m.uses());
             if (!a || !b || !MergingPays(a->inputs, a->outputs, b->outputs)) return;
             m.ReplaceBy(Layer::AddTo(m, m[x], a->Then(*b)));
           }};

@@ -94,7 +94,7 @@ Fusion ProjectBeforeResize() {
             }
             const std::vector<Term> terms = TermsOf(m.uses(), *writer);
             if (std::ranges::none_of(terms, &Term::resize)) return;
-            const auto map = projection.Fold(m);
+            const auto map = projection.Fold(m, m.uses());
             if (!map) return;
             m.AlsoReplace({writer});
             for (const Term& term : terms) {

@@ -32,8 +32,8 @@ Fusion ProjectTokens() {
             const bool keeps_pixels =
                 m[images]->dims[1] == m[signal]->dims[1] &&
                 IdentityOf(m.uses(), m[images], 0) == IdentityOf(m.uses(), m[signal], 0);
-            const auto a = linear.Fold(m);
-            const auto b = projection.Fold(m);
+            const auto a = linear.Fold(m, m.uses());
+            const auto b = projection.Fold(m, m.uses());
             if (!keeps_pixels || !a || !b || !MergingPays(a->inputs, a->outputs, b->outputs))
               return;
             Var* tokens = Linear::AddTo(m, m[x], a->Then(*b));

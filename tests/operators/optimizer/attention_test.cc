@@ -53,6 +53,23 @@ TEST(Attention, ReadsHeadsWhereTheirLinearLayersLeftThem) {
   EXPECT_THAT(steps, Not(Contains(AnyOf("transpose2", "scale", "dropout"))));
 }
 
+TEST(Attention, JoinsTheLinearLayersOfTheSameTokens) {
+  enum { kJoins, kHasOtherTokens, kFetchesKeys, kHasWiderValues, kCount };
+  for (int variant = 0; variant < kCount; ++variant) {
+    Network net;
+    const Variable x = net.Feed({kUnknown, kUnknown, 6});
+    const Variable q = Heads(net, variant == kHasOtherTokens ? net.Unary("abs", x) : x, 3, 4);
+    // One head of keys, which has no bias, serves all.
+    const Variable k =
+        net.Transpose(net.Reshape(net.MatMul(x, net.Random({6, 4})), {0, 0, 1, 4}), kSwapHeads);
+    const Variable v = Heads(net, x, 3, variant == kHasWiderValues ? 8 : 4);
+    net.Fetch(net.MatMul(Softmax(net, net.MatMul(q, k, true)), v));
+    if (variant == kFetchesKeys) net.Fetch(k);
+    EXPECT_THAT(net.Compare({{2, 9, 6}}), Contains("oar.matmul").Times(variant == kJoins ? 1 : 3))
+        << variant;
+  }
+}
+
 TEST(Attention, CutsHeadsFromOneTensor) {
   for (const bool unbinds : {false, true}) {
     Network net;

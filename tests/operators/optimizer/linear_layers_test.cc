@@ -46,6 +46,17 @@ TEST(MergeLinear, LeavesNearMisses) {
   }
 }
 
+TEST(MergeLinear, DoesNotCopyTheWeightsOfAnUnrolledLoop) {
+  Network net;
+  Variable x = net.Feed({kUnknown, 2});
+  const Variable first = net.Random({2, 2});
+  const Variable second = net.Random({2, 2});
+  for (int i = 0; i < 9; ++i) x = net.Unary("tanh", net.MatMul(net.MatMul(x, first), second));
+  net.Fetch(x);
+  EXPECT_THAT(net.Compare({{3, 2}}),
+              Contains(::testing::AnyOf("matmul_v2", "oar.matmul")).Times(18));
+}
+
 TEST(ProjectBeforeResize, TakesItsBiasAndBatchNormAlong) {
   for (const char* method : {"nearest", "bilinear"}) {
     Network net;
