@@ -31,7 +31,7 @@ endforeach()
 
 # kernels_test again, from the few files that it needs, for a build that wants nothing else.
 get_target_property(sources oar_objects SOURCES)
-list(FILTER sources INCLUDE REGEX "/platform/[^/]+$|/core/dims.cc|/operators/kernels/cpu/")
+list(FILTER sources INCLUDE REGEX "/platform/[^/]+$|/kernels/cpu/|/(dims|strided_copy).cc")
 add_library(oar_kernels STATIC EXCLUDE_FROM_ALL ${sources})
 target_include_directories(oar_kernels PUBLIC ${OAR_PUBLIC_FOLDERS} ${PROJECT_SOURCE_DIR})
 target_include_directories(oar_kernels SYSTEM PUBLIC ${OAR_HIGHWAY_INCLUDE_DIR})

@@ -19,7 +19,7 @@ template <bool kMax>
 HWY_INLINE Vec Fold(Vec so_far, Vec value) {
   if constexpr (!kMax) return hn::Add(so_far, value);
   // AtLeast keeps a NaN that is there so far, and a lane of all ones is one.
-  return hn::Or(AtLeast(so_far, value), hn::VecFromMask(hn::IsNaN(value)));
+  return hn::Or(AtLeast(so_far, value), hn::VecFromMask(Floats(), hn::IsNaN(value)));
 }
 
 // out[i] = fold(in[i], in[i + stride], ...) * factor, over `count` inputs. Four vectors go together
