@@ -20,8 +20,9 @@ OAR_HOST_DEVICE inline double LogGamma(double x) {
 
 OAR_HOST_DEVICE inline double Digamma(double x) {
   constexpr double kPi = std::numbers::pi;
+  if (x == 0) return std::copysign(std::numeric_limits<double>::infinity(), -x);
   double sum = 0;
-  if (x <= 0) {
+  if (x < 0) {
     if (x == std::floor(x)) return std::numeric_limits<double>::quiet_NaN();
     sum = -kPi / std::tan(kPi * (x - std::floor(x)));  // By the reflection formula.
     x = 1 - x;

@@ -76,6 +76,8 @@ def unary(op: str, draw: Draw) -> Case:
     shape = [3, 3] if draw.small else draw.shape(0)
     x = draw.maybe_lod(draw.floats(shape, dtype, *DOMAINS.get(op, (-7, 7))))
     attrs: dict[str, Any] = {name: draw.number(*span) for name, span in ATTRS.get(op, {}).items()}
+    if op == "digamma" and not draw.paddle3:  # Paddle 2.6 gives NaN for the pole at 0.
+        x.array = nonzero(x.array)
     if op == "gelu":
         attrs["approximate"] = draw.chance()
     return Case(op, {"X": x}, draw.some(attrs), amend=keep_lod(x) if op == "abs" else None)

@@ -45,7 +45,7 @@ TEST(Pointwise, SpecialValues) {
       Unary("rsqrt", x, {}, F32({5}, {kNan, kNan, kInf, 0, kNan})),
       Unary("erf", x, {}, F32({5}, {-1, -0.8427008F, 0, 1, kNan}), 1e-6),
       Unary("erfinv", x, {}, F32({5}, {kNan, -kInf, 0, kNan, kNan})),
-      Unary("digamma", x, {}, F32({5}, {kNan, kNan, kNan, kInf, kNan})),
+      Unary("digamma", x, {}, F32({5}, {kNan, kNan, -kInf, kInf, kNan})),
       Unary("elu", x, {}, F32({5}, {-1, -0.6321206F, 0, kInf, kNan}), 1e-6),
       Unary("softplus", x, {}, F32({5}, {0, 0.3132617F, 0.6931472F, kInf, kNan}), 1e-6),
       Unary("logsigmoid", F32({2}, {-1000, 1000}), {}, F32({2}, {-1000, 0})),
