@@ -283,7 +283,7 @@ struct MatrixRank : Decomposition {
                   "Whether it is instead max(M, N) * epsilon * the largest singular value.");
     maker.AddAttr(is_symmetric, "hermitian", "Whether only the lower triangle is read.");
     maker.AddAttr(gives_int64, "gives_int64",
-                  "Whether Out is int64, as in Paddle 3, and not int32. This is oar's own.");
+                  "Whether Out is int64, as from Paddle 3.1, and not int32. This is oar's own.");
   }
   void InferShape() {
     Measure(is_symmetric);
