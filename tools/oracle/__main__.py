@@ -32,6 +32,11 @@ FIXTURE_ATTEMPTS = 60
 FIXTURE_BYTES = 2500
 
 
+def needs_lod(generator: Generator, args: argparse.Namespace) -> bool:
+    cases = (generator.case(index, args.seed) for index in range(args.cases))
+    return all(any(tensor.lod for _, tensor in case.operands()) for case in cases)
+
+
 def compare_op(paddle: Paddle, generator: Generator, args: argparse.Namespace) -> Counter[str]:
     command = [args.oar, "run", "--json", f"--place={args.place}"]
     tally: Counter[str] = Counter()
@@ -51,6 +56,8 @@ def compare_op(paddle: Paddle, generator: Generator, args: argparse.Namespace) -
         if problem and tally[verdict] <= (REPORTS_PER_OP if verdict == "differ" else 1):
             print(f"{generator.op} #{index}: {describe(case)}\n    {problem}", flush=True)
     if tally["refused"] == args.cases:
+        if paddle.is_paddle3 and needs_lod(generator, args):
+            return Counter(absent=1)
         tally["untested"] += 1
     return tally
 

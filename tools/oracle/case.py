@@ -155,15 +155,18 @@ class Draw:
 
 
 def _plant_attributes(case: Case, draw: Draw) -> None:
-    """Makes some elements of the first input equal to a decimal attribute, such as a threshold."""
+    """Makes some scores, or elements of the first input, equal to decimal attributes."""
+    operands = case.operands()
+    targets = [tensor.array for slot, tensor in operands if slot in ("Scores", operands[0][0])]
+    if not targets:
+        return
+    x = targets[-1]
+    if x.dtype.kind != "f" or len(np.unique(x)) <= 2:  # A mask or a one-hot row stays one.
+        return
     numbers = [value for value in case.attrs.values() if isinstance(value, float)]
-    for _, tensor in case.operands()[:1]:
-        x = tensor.array
-        if x.dtype.kind != "f" or x.size == 0:
-            return
-        for value in [sign * number for number in numbers for sign in (1, -1)]:
-            if x.min() < value < x.max():  # Anything else might be outside the op's domain.
-                x.flat[draw.integer(0, x.size - 1)] = value
+    for value in [sign * number for number in numbers for sign in (1, -1)]:
+        if x.min() < value < x.max():  # Anything else might be outside the op's domain.
+            x.flat[draw.integer(0, x.size - 1)] = value
 
 
 @dataclass

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from .case import Case, Draw, Results, generates
+from .case import Call, Case, Draw, Results, generates
 
 # Paddle's numbers for the dtypes.
 DTYPES = {"bool": 0, "int32": 2, "int64": 3, "float32": 5, "float64": 6}
@@ -85,7 +85,8 @@ def assign_value(op: str, draw: Draw) -> Case:
     values = [value_for(dtype, draw) for _ in range(math.prod(shape))]
     listed = values if dtype == "float32" else [int(value) for value in values]
     attrs = {"shape": shape, "dtype": DTYPES[dtype], f"{name}_values": listed}
-    return Case(op, {}, attrs, tolerance=0)
+    call = Call("assign", [np.array(values, dtype).reshape(shape)])
+    return Case(op, {}, attrs, tolerance=0, call=call)
 
 
 @generates("uniform_random", "gaussian_random", fixtures=2)

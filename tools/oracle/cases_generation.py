@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from .case import Array, Call, Case, Draw, generates
+from .cases_math import keep_lod
 
 FLOATS = ["float32", "float64"]
 
@@ -32,7 +33,8 @@ def certain_draws(op: str, draw: Draw) -> Case:
 def degenerate(op: str, draw: Draw) -> Case:
     slot, value = ("X", 0) if op == "poisson" else ("Alpha", 2)
     x = np.full([*draw.shape(1, 2), 1], value, draw.choice(FLOATS))
-    return Case(op, {slot: draw.maybe_lod(x)})
+    given = draw.maybe_lod(x)
+    return Case(op, {slot: given}, amend=keep_lod(given) if op == "dirichlet" else None)
 
 
 @generates("gumbel_softmax")

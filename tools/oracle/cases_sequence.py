@@ -198,7 +198,7 @@ def conv(op: str, draw: Draw) -> Case:
 def row_conv(op: str, draw: Draw) -> Case:
     width = draw_width(draw)
     x = ragged(draw, draw_lengths(draw, 1), [width], "float32")
-    if draw.chance(0.3):
+    if draw.chance(0.3) or draw.paddle3:
         x = Tensor(draw.floats([draw.integer(1, 3), draw.integer(1, 4), width]))
     return Case(op, {"X": x, "Filter": draw.floats([draw.integer(1, 4), width])})
 
@@ -226,7 +226,10 @@ def lookup(op: str, draw: Draw) -> Case:
     old = op == "lookup_table"
     dtype = "int64" if old else draw.choice(["int32", "int64"])
     ids = draw.maybe_lod(draw.ints(draw.shape(1, 2) + [1] * old, dtype, 0, 4))
-    table = draw.floats([5, draw_width(draw)], real_type(draw))
+    # Paddle 3 translates the old op into one that gives float32, whatever the table holds.
+    table = draw.floats(
+        [5, draw_width(draw)], "float32" if old and draw.paddle3 else real_type(draw)
+    )
     return Case(op, {"W": table, "Ids": ids}, draw.some({"padding_idx": draw.integer(-1, 4)}))
 
 

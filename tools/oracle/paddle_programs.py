@@ -44,7 +44,7 @@ def legacy_program(case: Case) -> Any:
     for i, slot in enumerate(case.outputs):
         outputs.setdefault(slot, []).append(block.create_var(name=f"out{i}", dtype="float32"))
     for output in paddle.base.framework.OpProtoHolder.instance().get_op_proto(case.op).outputs:
-        needed = not output.dispensable or output.name == "ReserveSpace"
+        needed = not output.dispensable or output.name in ("ReserveSpace", "DropoutState")
         if needed and output.name not in outputs:
             # Paddle insists that MeanOut and its like are the inputs that they update.
             updated = inputs.get(output.name.removesuffix("Out")) if "Out" in output.name else None
@@ -107,9 +107,10 @@ def json_program(case: Case) -> tuple[bytes, Any]:
     with TemporaryDirectory() as folder:
         path = Path(folder, "case.json")
         written = _called(case, case.call) if case.call else _translated(case)
-        paddle.base.core.serialize_pir_program(written, str(path))
+        version = [1] if paddle.__version__.startswith("3.0.") else []  # Later ones know their own.
+        paddle.base.core.serialize_pir_program(written, str(path), *version)
         if not case.call:
             path.write_text(_restore_decimals(path.read_text(), case))
         program = paddle.static.Program()
-        paddle.base.core.deserialize_pir_program(str(path), program)
+        paddle.base.core.deserialize_pir_program(str(path), program, *version)
         return path.read_bytes(), program

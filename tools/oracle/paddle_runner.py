@@ -17,8 +17,10 @@ from .paddle_programs import has_op, json_program, legacy_program
 
 SECONDS_PER_CASE = 20
 PADDLE_3 = 3_000_000
-# What Paddle 3 says of a legacy op that it cannot translate, or cannot read back.
-NOT_IN_PADDLE_3 = "should have corresponding OpInfo|Unknown id onednn_op"
+# What Paddle says of an op that it cannot translate, cannot read back, or has only for GPUs.
+NOT_IN_RELEASE = (
+    r"should have corresponding OpInfo|Unknown id onednn_op|kernel `\w+` is not registered"
+)
 
 
 class Refused(Exception):
@@ -78,8 +80,8 @@ def _run(case: Case, release: int) -> Answer:
     try:
         return _run_json(case) if release >= PADDLE_3 else _run_legacy(case)
     except Exception as error:  # Paddle raises many types, with the cause after a stack trace.
-        cause = re.search(r"\w+Error: .*|\(\w+\) .*", str(error))
-        kind = Absent if re.search(NOT_IN_PADDLE_3, str(error)) else Refused
+        cause = re.search(r"\w+Error: .*|\([A-Z]\w+\) .*", str(error))
+        kind = Absent if re.search(NOT_IN_RELEASE, str(error)) else Refused
         raise kind((cause[0] if cause else repr(error))[:300]) from None
     finally:
         signal.alarm(0)
