@@ -14,7 +14,7 @@ void RandomNetwork::AddLayer() {
       choose_.OneIn(4)
           ? choose_.Among({&Net::Attention, &Net::SelfAttention, &Net::DeformableAttention,
                            &Net::WrittenGelu, &Net::WrittenLayerNorm, &Net::FeedForward,
-                           &Net::Decoder, &Net::Signal, &Net::WrittenActivation})
+                           &Net::Decoder, &Net::Signal, &Net::KeepTokens, &Net::WrittenActivation})
           : choose_.Among({&Net::Convolution, &Net::Convolution, &Net::Convolution, &Net::BatchNorm,
                            &Net::Activation, &Net::Activation, &Net::Affine, &Net::Affine,
                            &Net::Join, &Net::Pool, &Net::Resize, &Net::Excite, &Net::Rearrange,

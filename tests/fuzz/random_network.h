@@ -65,6 +65,7 @@ class RandomNetwork {
   void FeedForward();
   void Decoder();
   void Signal();
+  void KeepTokens();
 
   Choices& choose_;
   RandomProgram program_;

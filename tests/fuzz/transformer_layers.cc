@@ -165,6 +165,18 @@ void RandomNetwork::Decoder() {
   if (choose_.OneIn(2)) Unary("softmax", top(), {{"axis", 1}});
 }
 
+// A detector's head and anchors, and then one of its tokens.
+void RandomNetwork::KeepTokens() {
+  const int64_t inputs = channels();
+  Unary("pool2d", top(), {{"pooling_type", "avg"}, {"adaptive", true}, {"ksize", {2, 3}}});
+  Linear(Tokens(top()), inputs, 4);
+  if (choose_.OneIn(2)) Linear(Unary("relu", top()), 4, 4);
+  if (choose_.OneIn(2)) Binary("elementwise_add", top(), Weight({1, 6, 4}));
+  const Tensor pair = Tensor::From({1, 1, 2}, {choose_.Between(0, 1), choose_.Between(-7, 6)});
+  Add("gather_nd", {{"X", top()}, {"Index", program_.Weight(pair)}});
+  Add("unsqueeze2", {{"X", top()}}, {{"axes", {2}}}, 1);
+}
+
 // A convolution of signals, as images of one row.
 void RandomNetwork::Signal() {
   const Variable signal =

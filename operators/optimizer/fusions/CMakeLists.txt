@@ -4,6 +4,7 @@ oar_ops(
   attention.cc
   deformable_attention.cc
   gated_shortcut.cc
+  gather_first.cc
   gelu.cc
   hoist_epilogue.cc
   layer_norm.cc
