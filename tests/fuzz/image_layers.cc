@@ -114,6 +114,10 @@ void RandomNetwork::Excite() {
 void RandomNetwork::Rearrange() {
   if (choose_.OneIn(2)) return Add("shuffle_channel", {{"X", top()}}, {{"group", 2}});
   if (choose_.OneIn(2)) return Add("transpose2", {{"X", top()}}, {{"axis", {0, 1, 3, 2}}});
+  if (choose_.OneIn(2)) {
+    return Add("slice", {{"Input", top()}},
+               {{"axes", {2, 3}}, {"starts", Pair(0, 2)}, {"ends", Pair(-1, 9)}});
+  }
   const int kept = choose_.Between(0, 8);
   Add("slice", {{"Input", top()}}, {{"axes", {1}}, {"starts", {0}}, {"ends", {kept}}},
       std::min<int64_t>(kept, channels()));

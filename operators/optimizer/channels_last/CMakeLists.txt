@@ -2,6 +2,7 @@ oar_sources(
   across_channels.cc
   channel_moves.cc
   convolution.cc
+  crop.cc
   elementwise.cc
   gather_channels.cc
   layout_rewriter.cc

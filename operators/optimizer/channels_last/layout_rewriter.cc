@@ -11,9 +11,9 @@ namespace {
 
 // The first rule that takes a node wins.
 constexpr std::array kStartingRules{RewriteConv, RewriteTranspose, RewriteClassify};
-constexpr std::array kExtendingRules{RewriteChannelMove, RewriteReshape,     RewriteChannelReduce,
-                                     RewritePool,        RewriteResize,      RewriteAffine,
-                                     RewritePyramidSum,  RewriteElementwise, RewritePointwise};
+constexpr std::array kExtendingRules{
+    RewriteChannelMove, RewriteCrop,   RewriteReshape,    RewriteChannelReduce, RewritePool,
+    RewriteResize,      RewriteAffine, RewritePyramidSum, RewriteElementwise,   RewritePointwise};
 
 // What a fusion leaves to keep a LoD does not end a region.
 bool RewriteShareLoD(NhwcValues& nhwc, const Node& node) {

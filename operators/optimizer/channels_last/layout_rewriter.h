@@ -33,6 +33,7 @@ bool RewriteConv(LayoutRewriter& rewriter, const Node& node);
 bool RewriteTranspose(LayoutRewriter& rewriter, const Node& node);
 // These are offered only a node that reads from one:
 bool RewriteChannelMove(LayoutRewriter& rewriter, const Node& node);
+bool RewriteCrop(LayoutRewriter& rewriter, const Node& node);
 bool RewriteReshape(LayoutRewriter& rewriter, const Node& node);
 bool RewriteChannelReduce(LayoutRewriter& rewriter, const Node& node);
 bool RewritePool(LayoutRewriter& rewriter, const Node& node);

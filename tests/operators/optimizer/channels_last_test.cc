@@ -190,6 +190,19 @@ TEST(ChannelsLast, AReshapeThatChangesTheBatchInARunIsMended) {
   net.Compare({{2, 3, 4, 5}});
 }
 
+TEST(ChannelsLast, CropsRowsAndColumns) {
+  for (const int first_axis : {2, 1, 0}) {
+    Network net;
+    const Variable part =
+        net.Op("slice", {{"Input", net.Conv(net.ImageShape(3), 6)}},
+               {{"axes", {first_axis, -1}}, {"starts", {1, 2}}, {"ends", {99, -1}}});
+    net.Fetch(net.Conv(part, 4));
+    EXPECT_THAT(net.Compare({{2, 3, 4, 7}}),
+                Contains("oar.to_nhwc").Times(first_axis == 2 ? 0 : 1));
+    net.Compare({{2, 3, 2, 4}});
+  }
+}
+
 TEST(ChannelsLast, ReducesChannels) {
   for (const char* type : {"reduce_sum", "reduce_mean", "reduce_max"}) {
     for (const int axis : {1, 2}) {
