@@ -1,11 +1,10 @@
-"""Reads a folder of pages with Ray Data, and prints a line of JSON for each.
+"""Reads a folder of pages with Ray Data, and writes a line of JSON for each in another folder.
 
 Each actor runs rapidocr's Paddle engine on oar.
 """
 
 import argparse
 import io
-import json
 from pathlib import Path
 from typing import Any
 
@@ -46,7 +45,7 @@ class Reader:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    for name in "pages", "detector", "recognizer", "dictionary":
+    for name in "pages", "results", "detector", "recognizer", "dictionary":
         parser.add_argument(name, type=lambda path: Path(path).absolute())
     parser.add_argument("--line_height", type=int, default=48, help="32 before PP-OCRv3")
     args = parser.parse_args()
@@ -57,8 +56,8 @@ def main() -> None:
     )
     # One CPU is left for reading the files.
     actors = ray.data.ActorPoolStrategy(max_size=max(1, int(ray.cluster_resources()["CPU"]) - 1))
-    for page in files.map(Reader, fn_constructor_args=[args], compute=actors).iter_rows():
-        print(json.dumps(page, ensure_ascii=False))
+    pages = files.map(Reader, fn_constructor_args=[args], compute=actors)
+    pages.write_json(str(args.results), force_ascii=False)
 
 
 if __name__ == "__main__":

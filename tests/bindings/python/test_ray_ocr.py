@@ -27,7 +27,8 @@ def test_every_page_is_read_and_a_broken_one_is_named(tmp_path):
     letters = [*range(ord("0"), ord("~") + 1), *range(ord("!"), ord("/") + 1), ord(" ")]
     (tmp_path / "letters").write_text("".join(f"{letter:c}\n" for letter in letters))
     models = [MODELS / "ppocr_v3_det", MODELS / "ppocr_v2_rec_en", tmp_path / "letters"]
-    command = [sys.executable, ROOT / "examples/ray_ocr.py", pages, *models, "--line_height=32"]
+    arguments = [pages, tmp_path / "results", *models, "--line_height=32"]
+    command = [sys.executable, ROOT / "examples/ray_ocr.py", *arguments]
     # Without this file Ray asks the clouds' metadata servers where it is, even with statistics off.
     (tmp_path / "ray_bootstrap_config.yaml").write_text("provider: {type: local}")
     alone = {
@@ -36,10 +37,11 @@ def test_every_page_is_read_and_a_broken_one_is_named(tmp_path):
         "RAY_USAGE_STATS_ENABLED": "0",
         "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # Loopback only, on Linux too.
     }
-    output = subprocess.check_output(command, env=os.environ | alone, timeout=600)
+    subprocess.run(command, env=os.environ | alone, timeout=600, check=True)
 
+    output = b"".join(file.read_bytes() for file in (tmp_path / "results").iterdir())
     read = {Path(page["path"]).name: page for page in map(json.loads, output.splitlines())}
-    first_line = (ROOT / "tests/tools/page.txt").read_text().splitlines()[0]
-    assert first_line in read["a.png"]["text"]
+    on_paddle = json.loads((ROOT / "tools/clients/expected/rapidocr.json").read_text())
+    assert read["a.png"]["text"].splitlines() == [line["text"] for line in on_paddle]
     assert read["b.png"]["text"] == read["a.png"]["text"]
     assert "cannot identify image" in read["broken.png"]["error"]
