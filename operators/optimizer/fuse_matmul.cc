@@ -5,13 +5,13 @@
 namespace oar::optimizer {
 namespace {
 
-bool MultipliesByWeights(const Uses& uses, const Node& node) {
+bool MultipliesByWeights(const Node& node) {
   const auto* op = TraitOf<ProductOp>(&node);
   if (op == nullptr || op->transpose_x || op->y.rank() != 2) return false;
   const bool is_layer = node.As<FullyConnected>() || node.As<oar::Mul>() || node.As<MatMulV1>() ||
                         node.As<MatMulV2>();
   const Var* bias = node.Input("Bias");
-  return is_layer && (bias == nullptr || IsWeight(bias)) && IsPackable(uses, node.inputs[1][0]);
+  return is_layer && (bias == nullptr || IsWeight(bias)) && IsWeight(node.inputs[1][0]);
 }
 
 // Does the work of `node`, and of the nodes that it adds to `absorbed`.
@@ -49,7 +49,7 @@ void FuseMatMul(Graph& graph) {
   const Uses uses(graph);
   NodeSet absorbed;
   RewriteNodes(graph, [&](const Node& node, Block& block) {
-    if (!MultipliesByWeights(uses, node)) return absorbed.contains(&node);
+    if (!MultipliesByWeights(node)) return absorbed.contains(&node);
     block.nodes.push_back(FuseProduct(graph, uses, node, absorbed));
     return true;
   });

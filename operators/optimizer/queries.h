@@ -45,8 +45,8 @@ bool IsFloat32(const Var* var);
 // Whether `var` is a constant with float32 elements, and at least one.
 bool IsWeight(const Var* var);
 
-// Whether it is a weight with few readers. Each packs a copy, so one that an unrolled loop reads
-// in every step is left as it is.
+// Whether it is a weight with few readers. A fusion that makes new weights of it does so for
+// each, so one that an unrolled loop reads in every step is left as it is.
 bool IsPackable(const Uses& uses, const Var* var);
 
 // The inputs that override an attribute; none if it stands.

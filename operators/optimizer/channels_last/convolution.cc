@@ -50,7 +50,7 @@ void AppendConv(LayoutRewriter& rewriter, const Node& node, const Conv2D& conv,
 bool RewriteConv(LayoutRewriter& rewriter, const Node& node) {
   const auto* transposed = node.As<Conv2DTranspose>();
   const Conv2D* conv = transposed != nullptr ? transposed : node.As<Conv2D>();
-  if (conv == nullptr || !IsPackable(rewriter.uses, node.Input("Filter")) ||
+  if (conv == nullptr || !IsWeight(node.Input("Filter")) ||
       (conv->bias && !conv->bias.is_constant()) || !IsModest(conv->window) ||
       (transposed != nullptr && (conv->groups > 1 || !Overrides(node, "output_size").empty()))) {
     return false;

@@ -174,13 +174,13 @@ TEST(Epilogue, OneWeightServesPackedAndPlainReaders) {
   EXPECT_EQ(net.Compare({{4, 4}}), (Steps{"oar.mul", "oar.mul", "elementwise_add"}));
 }
 
-TEST(Epilogue, AWeightOfManyReadersIsNotPackedForEach) {
+TEST(Epilogue, EachOfAWeightsManyReadersIsFused) {
   Network net;
   Variable x = net.Feed({kUnknown, 2});
   const Variable weight = net.Random({2, 2});
   for (int i = 0; i < 20; ++i) x = net.Op("mul", {{"X", x}, {"Y", weight}});
   net.Fetch(x);
-  EXPECT_EQ(net.Compare({{3, 2}}), Steps(20, "mul"));
+  EXPECT_EQ(net.Compare({{3, 2}}), Steps(20, "oar.mul"));
 }
 
 TEST(BypassCopies, LeavesOnlyTheOpsThatCompute) {
