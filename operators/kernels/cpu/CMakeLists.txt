@@ -4,6 +4,7 @@ oar_sources(
   channels.cc
   conv.cc
   depthwise.cc
+  few_outputs.cc
   gemm.cc
   normalize.cc
   paired.cc
@@ -22,7 +23,8 @@ if(OAR_BUILD_FUZZERS)
   # Unoptimised, these inner loops make a model take minutes; optimised with every check, so does
   # compiling them. AddressSanitizer still sees each of their loads and stores.
   set_source_files_properties(
-    depthwise.cc paired.cc panels.cc winograd.cc winograd_1d.cc TARGET_DIRECTORY oar_objects
+    depthwise.cc few_outputs.cc paired.cc panels.cc winograd.cc winograd_1d.cc
+    TARGET_DIRECTORY oar_objects
     PROPERTIES COMPILE_OPTIONS "-O1;-fno-sanitize=fuzzer-no-link,null,object-size,pointer-overflow")
 endif()
 

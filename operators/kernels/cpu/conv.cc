@@ -32,6 +32,12 @@ class DirectConv {
       return RunOnPaddedCopy(device);
     }
     ListTaps(scratch);
+    if (HasFewOutputs(shape_)) {
+      const PackedMatrix& packed = groups_[0];
+      by_output_ = scratch.Take<float>(packed.rows() * packed.columns());
+      Transpose(packed.data(), Panels(packed.columns()).packed_columns(), by_output_, packed.rows(),
+                packed.rows(), packed.columns());
+    }
     // Each image starts on a whole tile.
     const int64_t pixels = CeilDiv(out_.pixels(), kTileRowsMultiple) * kTileRowsMultiple;
     const int64_t share = band_size + groups_[0].Room(pixels);
@@ -128,6 +134,8 @@ class DirectConv {
     Epilogue& epilogue = product.epilogue;
     epilogue.residual = Advance(epilogue.residual, c - out_.data);
     const int64_t skipped = row * out_.width;
+    if (by_output_ != nullptr)
+      return MultiplyFewOutputs(product, by_output_, begin - skipped, end - skipped);
     for (const PackedMatrix& group : groups_) {
       MultiplyPanels(product, group, begin - skipped, end - skipped, first_panel, end_panel);
       product.a.data += shape_.inputs / shape_.groups;
@@ -147,6 +155,7 @@ class DirectConv {
   int64_t band_width_;  // In pixels.
   int64_t chunk_;       // The most output pixels that one band serves.
   Patches patches_;
+  float* by_output_ = nullptr;  // The weights, if there are few outputs.
 };
 
 bool IsPointwise(const FilterShape& shape, const ConvArgs& args) {
@@ -169,6 +178,36 @@ ConvArgs Turned(ConvArgs args) {
   std::swap(args.in.height, args.in.width);
   std::swap(args.out.height, args.out.width);
   std::swap(args.pad_top, args.pad_left);
+  return args;
+}
+
+// Whether each group has one input, and too few outputs to fill a vector.
+bool RunsDepthwise(const FilterShape& shape) {
+  return shape.groups > 1 && shape.groups == shape.inputs && shape.outputs < 8 * shape.groups;
+}
+
+// The depthwise filter that gives the same from images with an input for each output.
+FilterShape OneToOne(FilterShape shape) {
+  shape.inputs = shape.groups = shape.outputs;
+  return shape;
+}
+
+// Gives the input a copy of each channel for each output that reads it.
+ConvArgs WithChannelsRepeated(CpuDevice& device, Scratch& scratch, ConvArgs args) {
+  const ConstImages in = args.in;
+  const int64_t copies = args.out.channels / in.channels;
+  const int64_t step = args.planar_input ? in.pixels() : 1;
+  auto* const repeated = scratch.Take<float>(in.size() * copies);
+  device.ForEach(
+      in.batch * in.pixels(),
+      [=](int64_t pixel) {
+        const float* from = in.data + (pixel - pixel % step) * in.channels + pixel % step;
+        float* to = repeated + pixel * in.channels * copies;
+        for (int64_t c = 0; c < in.channels; ++c) to = std::fill_n(to, copies, from[c * step]);
+      },
+      args.out.channels);
+  args.in = {repeated, in.batch, in.height, in.width, args.out.channels};
+  args.planar_input = false;
   return args;
 }
 
@@ -206,8 +245,8 @@ StoredMatrix FiltersOf(const float* weights, const FilterShape& shape, const flo
 
 ConvFilter::ConvFilter(const float* weights, const FilterShape& shape, const float* scales)
     : shape_(shape) {
-  if (shape.groups > 1 && shape.groups == shape.inputs && shape.groups == shape.outputs) {
-    depthwise_ = PackDepthwise(weights, shape, scales);
+  if (RunsDepthwise(shape)) {
+    depthwise_ = PackDepthwise(weights, OneToOne(shape), scales);
     return;
   }
   const int64_t outputs = shape.outputs / shape.groups;
@@ -224,8 +263,12 @@ void ConvFilter::Run(CpuDevice& device, const ConvArgs& given) const {
   const FilterShape shape = turns ? Turned(shape_) : shape_;
   const ConvArgs args = turns ? Turned(given) : given;
   if (depthwise_) {
-    DepthwiseConv(device, shape, depthwise_.get(), args);
-  } else if (IsPointwise(shape, args)) {
+    Scratch scratch(device);
+    DepthwiseConv(
+        device, OneToOne(shape), depthwise_.get(),
+        shape.outputs == shape.inputs ? args : WithChannelsRepeated(device, scratch, args));
+  } else if (IsPointwise(shape, args) &&
+             (!HasFewOutputs(shape) || args.out.pixels() < kTileRowsMultiple)) {
     Gemm(device, args.in.batch * args.in.pixels(), args.in.data, shape.inputs, groups_[0],
          args.out.data, shape.outputs, args.epilogue);
   } else if (!RunsWinograd(device, shape, groups_[0], args)) {

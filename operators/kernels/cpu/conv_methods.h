@@ -17,6 +17,12 @@ void DepthwiseConv(CpuDevice& device, const FilterShape& shape, const float* wei
 void DepthwiseConv(const FilterShape& shape, const float* weights, const ConvArgs& args,
                    bool streams);
 
+// For a dense layer of up to four outputs. `weights` has each output's in turn, and the rows of the
+// result have no gaps.
+bool HasFewOutputs(const FilterShape& shape);
+void MultiplyFewOutputs(const PanelProduct& product, const float* weights, int64_t begin,
+                        int64_t end);
+
 // Winograd's methods read a plain packed filter, and transform it in each run. So a model holds
 // no second, larger copy. The first test is for the filter, and the second for a run of it.
 

@@ -127,9 +127,10 @@ int64_t PackedMatrix::Size(int64_t rows, int64_t columns) {
 }
 
 bool PackedMatrix::Fits(int64_t rows, int64_t columns) {
-  // With a margin for the balance.
+  // With a margin for the balance. The stored weights may have to stay, so a quarter of what is
+  // spare is left for the runs.
   const int64_t floats = Size(rows + rows / 64 + 4, columns) + 2 * rows;
-  return floats * sizeof(float) <= DefaultAllocator::Get()->spare();
+  return floats * sizeof(float) <= DefaultAllocator::Get()->spare() / 4 * 3;
 }
 
 int64_t PackedMatrix::Room(int64_t m) const { return balance_ ? PairedRoom(m) : 0; }

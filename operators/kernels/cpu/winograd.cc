@@ -304,10 +304,11 @@ class Winograd {
      stride);
   }
 
-  // Fetches the upper or lower half of what a tile's last transform touches.
+  // Fetches the upper or lower half of what a tile's last transform touches. A wide tile's share
+  // would hold the products up.
   void PrefetchOutput(const Corner& tile, int64_t half) const {
     const Images& out = args_.out;
-    if (!IsStreamed(out.size(), device_.threads()) || step_ > 1) return;
+    if (!IsStreamed(out.size(), device_.threads()) || step_ > 1 || outputs_ > 32) return;
     const int64_t size = tile.Within(out.width - tile.x) * outputs_;
     for (int64_t y = tile.y + 2 * half; y < std::min(tile.y + 2 * half + 2, out.height); ++y) {
       const float* const row = out.Row(tile.image, y) + tile.x * outputs_;

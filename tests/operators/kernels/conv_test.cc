@@ -139,6 +139,19 @@ TEST_P(ConvTest, GroupsMatchAPlainLoop) {
   Check(device_, {{6, 18, {3}, {3}, 2}, 5, 6, {1, 1, 1, 1}});
   Check(device_, {{4, 12, {3, 2}, {3, 2}, 4}, 7, 6, {0, 1, 0, 1}});
   Check(device_, {{12, 6, {}, {}, 3}, 4, 5, {}});
+  Check(device_, {{3, 6, {3}, {3}, 3}, 5, 11, {1, 1, 1, 1}, true});
+  Check(device_, {{10, 30, {3}, {3}, 10}, 5, 11, {1, 1, 1, 1}});
+  Check(device_, {{2, 18, {3}, {3}, 2}, 5, 6, {1, 1, 1, 1}});
+}
+
+TEST_P(ConvTest, FewOutputsMatchAPlainLoop) {
+  for (const int outputs : {1, 2, 3, 4}) {
+    Check(device_, {{131, outputs}, 5, 7, {}});
+    Check(device_, {{16, outputs, {3}, {3, 2}}, 7, 9, {1, 1, 1, 1}});
+    Check(device_, {{19, outputs, {3}, {3, 1, 2}}, 6, 9, {}});
+    Check(device_, {{3, outputs, {7}, {7}}, 8, 9, {3, 0, 0, 3}, true});
+    Check(device_, {{20, outputs, {}, {7}}, 1, 501, {0, 0, 3, 3}});
+  }
 }
 
 TEST_P(ConvTest, DepthwiseMatchesAPlainLoop) {
@@ -234,7 +247,8 @@ TEST_P(ConvTest, GivesTheSameBitsOnAnyNumberOfThreads) {
   CpuDevice one(1);
   const FilterShape filters[] = {{24, 20, {3}, {3}},      {70, 130, {3}, {3}},
                                  {32, 32, {}, {7, 1, 2}}, {40, 100, {3, 2}, {3, 2}},
-                                 {4, 4, {3}, {3}, 4},     {48, 48, {5}, {5}, 48}};
+                                 {4, 4, {3}, {3}, 4},     {48, 48, {5}, {5}, 48},
+                                 {20, 3, {3}, {3}}};
   for (const FilterShape& f : filters) {
     const int64_t height = f.y.size == 1 ? 1 : 37;
     const int64_t width = 1517 / height;
