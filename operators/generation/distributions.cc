@@ -227,7 +227,7 @@ template <class T>
 struct DrawKernel {
   template <class Op>
   void Compute(const Op& op, CpuDevice& /*device*/) const {
-    op.template Draw<T>(RandomEngine());
+    if (op.out.numel() > 0) op.template Draw<T>(RandomEngine());
   }
 };
 

@@ -113,6 +113,10 @@ TEST(Sampling, RefusesWhatIsNoDistribution) {
   ExpectOpFails({"gumbel_softmax", {{"X", sparse}}, {{"temperature", 0}}}, "must be above 0");
 }
 
+TEST(Sampling, AnEmptyAxisOfClassesGivesAnEmptyResult) {
+  ExpectOp({"gumbel_softmax", {{"X", F32({4, 0}, {})}}, {}, {{"Out", F32({4, 0}, {})}}});
+}
+
 // How often each of four classes is drawn.
 std::vector<double> Frequencies(const OpCase& op) {
   const Tensor ids = RunOp(op)[0];
