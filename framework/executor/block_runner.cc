@@ -227,7 +227,12 @@ void BlockRunner::Run() {
 }
 
 void BlockRunner::Blame(Step& step, const Error& error) {
-  step.inferred_for = 0;  // Finding the op at fault may describe the outputs anew.
+  step.inferred_for = 0;
+  // Finding the op at fault describes the program's variables anew, and other steps write some.
+  if (!step.node->stands_for.empty()) {
+    planned_for_ = 0;
+    for (Step& other : steps_) other.inferred_for = 0;
+  }
   throw InContext(error, *step.node, workspace_.table());
 }
 

@@ -1,4 +1,6 @@
 // Ops that change a tensor's dims and leave its elements where they are.
+#include <algorithm>
+
 #include "oar/registry.h"
 #include "operators/tensor/family.h"
 
@@ -62,7 +64,7 @@ struct Reshape : View {
       dims[rest] = have / want;
     } else if (have == 0 && want != 0 && copied.any()) {
       dims = Dims(shape.values());  // Only a 0 that means 0 can describe this empty tensor.
-    } else if (have != want && x.numel() != 0) {
+    } else if (have != want && std::count(x.dims().begin(), x.dims().end(), 0) == 0) {
       Refuse();
     }
     if (!DimsMatch(dims.numel(), x.numel())) Refuse();

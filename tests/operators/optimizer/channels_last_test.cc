@@ -203,6 +203,23 @@ TEST(ChannelsLast, CropsRowsAndColumns) {
   }
 }
 
+TEST(ChannelsLast, ASessionWorksAgainAfterARefusal) {
+  Network net;
+  net.Fetch(net.Op("conv2d", {{"Input", net.Feed({1, kUnknown, kUnknown, 5})},
+                              {"Filter", net.Random({6, 3, 1, 1})}}));
+  Session session = net.Open(true);
+  const std::vector<NamedTensor> feeds = net.Feeds({{1, 3, 4, 5}});
+  session.Run(feeds);
+  EXPECT_THROW(session.Run(net.Feeds({{1, 2, 4, 5}})), Error);
+  ExpectTensor(session.Run(feeds)[0], net.Open(false).Run(feeds)[0], 2e-4);
+}
+
+TEST(Reshape, AnEmptyTensorOfUnknownBatchTakesAnyEmptyShape) {
+  Network net;
+  net.Fetch(net.Reshape(net.Feed({kUnknown, 10, 0}), {0, 10, 0, 7}));
+  EXPECT_EQ(net.Open(true).Run(net.Feeds({{2, 10, 0}}))[0].dims(), (Dims{2, 10, 0, 7}));
+}
+
 TEST(ChannelsLast, ReducesChannels) {
   for (const char* type : {"reduce_sum", "reduce_mean", "reduce_max"}) {
     for (const int axis : {1, 2}) {
