@@ -64,7 +64,7 @@ Fusion GatherFirst() {
   const Pattern repeated =
       Op("expand_v2", {Op("expand_v2", {IndexOfWidth(1)}).Optional().Shared()}).Shared();
   const Pattern taken = Op("take_along_axis", {boxes, repeated}).Where([](const Node& node) {
-    return NumberOf(node, "Axis") == Number(1) &&
+    return NumberOf(node, "Axis") == Number(1) && node.Input("Input")->dims.rank() == 3 &&
            node.Input("Index")->dims[2] == node.Input("Input")->dims[2];
   });
   return {OneOf({Op("gather_nd", {boxes, pairs}), taken}), [=](Rewrite& m) {
