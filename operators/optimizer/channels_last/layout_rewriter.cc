@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <unordered_set>
 
 #include "framework/graph/shape_inference.h"
 #include "operators/optimizer/cpu_passes.h"
@@ -41,14 +42,16 @@ bool Offer(LayoutRewriter& rewriter, Node& node) {
 // Has the ops that only measure a variable read its channels-last form, which may spare a reorder.
 // It comes last, because matching follows such reads.
 void MeasureChannelsLast(const NhwcValues& nhwc) {
+  std::unordered_set<const Var*> written;  // A form that a later reorder makes is of no use yet.
   for (const auto& node : nhwc.block().nodes) {
     bool changed = false;
     node->ForEachRead([&](Var*& var, Access access) {
-      if (access != Access::kShape || nhwc.Find(var) == nullptr) return;
+      if (access != Access::kShape || !written.contains(nhwc.Find(var))) return;
       var = nhwc.Find(var);
       changed = true;
     });
     if (changed) Infer(*node);
+    node->ForEachWrite([&written](const Var* var) { written.insert(var); });
   }
 }
 

@@ -220,6 +220,14 @@ TEST(Reshape, AnEmptyTensorOfUnknownBatchTakesAnyEmptyShape) {
   EXPECT_EQ(net.Open(true).Run(net.Feeds({{2, 10, 0}}))[0].dims(), (Dims{2, 10, 0, 7}));
 }
 
+TEST(ChannelsLast, AShapeOpMayComeBeforeTheReorderOfItsInput) {
+  Network net;
+  const Variable x = net.ImageShape(7);
+  net.Fetch(net.Op("shape", {{"Input", x}}));
+  net.Fetch(net.Conv(x, 4));
+  EXPECT_THAT(net.Compare({{2, 7, 4, 5}}), Contains("oar.to_nhwc"));
+}
+
 TEST(ChannelsLast, ReducesChannels) {
   for (const char* type : {"reduce_sum", "reduce_mean", "reduce_max"}) {
     for (const int axis : {1, 2}) {
