@@ -33,8 +33,10 @@ struct VolumePool {
     OAR_ENFORCE(
         global || (ksize.size() == kVolumeAxes && std::all_of(ksize.begin(), ksize.end(), fits)),
         "ksize must be 3 positive 32-bit values, not ", Attribute(ksize));
-    geometry.out = global ? Extents{1, 1, 1} : Extents{ksize[0], ksize[1], ksize[2]};
-    if (!global && !adaptive) geometry.Slide(window, Extents(geometry.out), ceil_mode);
+    // As in Paddle, global_pooling replaces ksize, even where that is the size of the result.
+    const Extents size = global ? geometry.in : Extents{ksize[0], ksize[1], ksize[2]};
+    geometry.out = adaptive ? size : Extents{1, 1, 1};
+    if (!global && !adaptive) geometry.Slide(window, size, ceil_mode);
     // Adaptive spans multiply these, so the products must not overflow.
     for (int axis = 0; axis < kVolumeAxes; ++axis) {
       MultiplyDims(geometry.in[axis], geometry.out[axis]);

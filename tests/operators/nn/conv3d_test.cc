@@ -62,6 +62,14 @@ TEST(Volumes, RefuseWindowsThatDoNotFit) {
       "4 windows do not fit");
 }
 
+TEST(Volumes, AdaptivePoolingThatIsAlsoGlobalKeepsEveryElement) {
+  const Tensor x = RandomTensor({1, 2, 2, 3, 2});
+  ExpectOp({"max_pool3d_with_index",
+            {{"X", x}},
+            {{"global_pooling", true}, {"adaptive", true}},
+            {{"Out", x}}});
+}
+
 TEST(Unpool, RefusesAnIndexOutsideTheResult) {
   ExpectOpFails({"unpool",
                  {{"X", F32({1, 1, 1, 1}, {1})}, {"Indices", I32({1, 1, 1, 1}, {4})}},
