@@ -73,6 +73,10 @@ set(host_flags -Wall -Wextra -Wno-missing-field-initializers -fno-math-errno
 # 20208 is about long double, which only the host uses.
 set(nvcc_flags --expt-relaxed-constexpr -Xfatbin=-compress-all -Xptxas=-warn-spills
                -diag-suppress=20208)
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL aarch64 AND CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+  # As on x86. Scheduling before register allocation hoists loads, so that a GEMM tile spills.
+  list(APPEND host_flags -fno-schedule-insns)
+endif()
 if(OAR_WERROR)
   list(APPEND host_flags -Werror)
   list(APPEND nvcc_flags --Werror=all-warnings)
