@@ -40,12 +40,17 @@ void Scope::Set(std::string_view name, const Tensor& tensor) {
 }
 
 std::vector<std::string> Scope::names() const {
-  const std::lock_guard lock(contents_->mutex);
   std::vector<std::string> names;
-  for (auto& [name, variable] : contents_->variables) {
-    const std::lock_guard variable_lock(variable.mutex);
-    if (variable.dtype != DataType::kUndefined) names.push_back(name);
+  {
+    const std::lock_guard lock(contents_->mutex);
+    for (const auto& [name, variable] : contents_->variables) names.push_back(name);
   }
+  // A run may hold a variable for long, so the scope itself is not locked while waiting for one.
+  std::erase_if(names, [this](const std::string& name) {
+    ScopeContents::Variable& variable = (*contents_)[name];
+    const std::lock_guard lock(variable.mutex);
+    return variable.dtype == DataType::kUndefined;
+  });
   return names;
 }
 

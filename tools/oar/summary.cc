@@ -74,7 +74,7 @@ Json VariablesJson(const std::vector<std::string>& names, const Declarations& de
     return JsonObject({{"name", name},
                        {"dtype", ToString(variable->dtype)},
                        {"shape", JsonList(variable->dims)},
-                       {"lod_level", StrCat(variable->lod_level)}});
+                       {"lod_level", variable->lod_level}});
   });
 }
 

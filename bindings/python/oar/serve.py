@@ -89,7 +89,7 @@ class ServedModel(kserve.Model):
     """A model and a pool of sessions on it, for a kserve.ModelServer of your own.
 
     Up to `sessions` requests run at once, on `threads` threads each, and the others wait in turn.
-    By default there is a session for each CPU.
+    The default number of sessions is that of the CPUs, divided by `threads`.
     """
 
     def __init__(
@@ -198,7 +198,7 @@ def main() -> None:
     own.add_argument("--params", help="the combined weights file, or a folder of weights")
     own.add_argument("--place", default="cpu", help="cpu (the default), cuda or cuda:N")
     own.add_argument("--plugin", action="append", default=[], help="a library of more operators")
-    own.add_argument("--sessions", type=_count, default=0, help="default: as many as the CPUs hold")
+    own.add_argument("--sessions", type=_count, default=0, help="default: the CPUs / --threads")
     own.add_argument("--threads", type=_count, default=1, help="for each session (default: 1)")
     own.add_argument("--run_timeout", type=_positive, help="seconds that one run may take")
     own.add_argument("--max_memory", type=_count, default=0, help="bytes for weights and a session")
