@@ -26,9 +26,10 @@ if(OAR_WITH_CUDA)
 endif()
 if(OAR_BUILD_TESTS)
   target_compile_definitions(oar_objects PUBLIC OAR_WITH_TEST_DEVICE)
-else()
-  # Most files take longer over these than over their own code. A build with tests does without,
-  # and so shows what a file forgets to include.
+endif()
+if(OAR_SANITIZE OR NOT OAR_BUILD_TESTS)
+  # Most files take longer over these than over their own code. The plain build with tests does
+  # without, and so shows what a file forgets to include.
   set(common_headers algorithm array chrono cmath functional map memory mutex optional set span
                      stdexcept string unordered_map vector)
   list(TRANSFORM common_headers REPLACE ".+" "$<$<COMPILE_LANGUAGE:CXX>:<\\0$<ANGLE-R>>")

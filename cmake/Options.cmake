@@ -47,7 +47,7 @@ find_program(OAR_CCACHE ccache)
 if(OAR_CCACHE AND PROJECT_IS_TOP_LEVEL)
   set(CMAKE_CXX_COMPILER_LAUNCHER ${OAR_CCACHE})
   set(CMAKE_CUDA_COMPILER_LAUNCHER ${OAR_CCACHE})
-  if(NOT OAR_BUILD_TESTS AND CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+  if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
     # Without this, ccache passes over every file that uses the precompiled headers.
     list(PREPEND CMAKE_CXX_COMPILER_LAUNCHER env CCACHE_SLOPPINESS=pch_defines,time_macros)
   endif()

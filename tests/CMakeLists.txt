@@ -25,6 +25,11 @@ foreach(suite platform framework formats pir kernels optimizer fixtures models t
     target_link_libraries(${suite}_test PRIVATE oar_test_support)
     # Test code is compiled far more often than it is run.
     target_compile_options(${suite}_test PRIVATE -O0)
+    if(suite STREQUAL platform)
+      target_precompile_headers(platform_test PRIVATE <gmock/gmock.h> <functional> <random>)
+    else()
+      target_precompile_headers(${suite}_test REUSE_FROM platform_test)
+    endif()
     add_test(NAME ${suite} COMMAND ${suite}_test)
   endif()
 endforeach()

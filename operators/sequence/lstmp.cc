@@ -139,7 +139,7 @@ struct LstmpKernel {
 
     const Squash squash =
         op.projection_squash == Squash::kIdentity ? Squash::kIdentity : op.cell.output;
-    for (; step.time < tracks.front().length; ++step.time) {
+    for (; tracks.front().length > step.time; ++step.time) {
       while (tracks[active - 1].length <= step.time) --active;
       Multiply<T>(device, active, projected, Lstmp::Matrix(op.weight).Using(packed), bias,
                   step.product, op.cell.columns());
