@@ -50,7 +50,7 @@ TEST_F(Library, ExportsOnlyWhatThePublicHeadersDeclare) {
   // Each part of a qualified name, as in oar::Model::Load, must be a word of those headers.
   const std::string strangers = Succeed(R"sh(
     nm -DC --defined-only "$LIB/liboar.so" | cut -d' ' -f3- |
-      sed -E 's/^(typeinfo name|typeinfo|vtable) for //; s/[[(<].*//; s/::operator.*//' >symbols
+      sed -E 's/^((typeinfo name|typeinfo|vtable) for|void) //; s/[[(<].*//; s/::operator.*//' >symbols
     grep -qx oar::Model::Load symbols || echo 'there is no Model::Load'
     grep -v '^oar::' symbols
     grep '::Impl\b' symbols
