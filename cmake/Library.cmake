@@ -51,6 +51,15 @@ set_target_properties(oar PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${abi}
 add_library(oar_internal STATIC EXCLUDE_FROM_ALL)
 target_link_libraries(oar_internal PUBLIC oar_objects)
 
+# oar_allow_rapidjson(FILE [TARGET_DIRECTORY TARGET]), for a file that uses its parser or writer.
+# RapidJSON 1.1 adds to a null pointer to find out that its empty stack must grow.
+function(oar_allow_rapidjson)
+  if(OAR_SANITIZE MATCHES undefined)
+    set_source_files_properties(${ARGN} PROPERTIES COMPILE_OPTIONS -fno-sanitize=pointer-overflow
+                                                   SKIP_PRECOMPILE_HEADERS ON)
+  endif()
+endfunction()
+
 # oar_sources(FILE... [DEVICE FILE...])
 # DEVICE files launch functors on the CUDA place, so nvcc compiles them when CUDA is on.
 function(oar_sources)

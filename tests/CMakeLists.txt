@@ -6,6 +6,7 @@ target_link_libraries(oar_test_device PUBLIC oar_internal)
 # The op tester, and a main() that counts allocations and sets up the CUDA place.
 add_library(oar_test_support STATIC support/environment.cc support/fixtures.cc support/lod_rules.cc
                                     support/op_tester.cc support/test_program.cc)
+oar_allow_rapidjson(support/fixtures.cc)
 target_link_libraries(oar_test_support PUBLIC oar_test_device GTest::gmock)
 set_source_files_properties(support/environment.cc
                             PROPERTIES COMPILE_DEFINITIONS OAR_SOURCE_DIR="${PROJECT_SOURCE_DIR}")

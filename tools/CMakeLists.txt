@@ -32,6 +32,7 @@ target_link_libraries(oar_command PUBLIC gflags glog::glog Threads::Threads)
 # Nothing here is hot, and all of it is built before a newcomer's first result.
 set_target_properties(oar_command PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 7)
 target_compile_options(oar_command PRIVATE $<$<CONFIG:Release>:-O1>)
+oar_allow_rapidjson(oar/json.cc)
 
 add_executable(oar_cli oar/main.cc)
 target_link_libraries(oar_cli PRIVATE oar_command oar)

@@ -19,8 +19,4 @@ oar_sources(
   weights.cc)
 add_subdirectory(pir)
 
-if(OAR_SANITIZE MATCHES undefined)
-  # RapidJSON 1.1 adds to a null pointer to find out that its empty stack must grow.
-  set_source_files_properties(json.cc TARGET_DIRECTORY oar_objects
-                              PROPERTIES COMPILE_OPTIONS -fno-sanitize=pointer-overflow)
-endif()
+oar_allow_rapidjson(json.cc TARGET_DIRECTORY oar_objects)

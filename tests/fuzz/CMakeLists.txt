@@ -1,5 +1,6 @@
 # tools/fuzz builds and runs these.
 add_library(oar_fuzzing STATIC choices.cc compare_runs.cc random_program.cc ../support/fixtures.cc)
+oar_allow_rapidjson(../support/fixtures.cc)
 target_link_libraries(oar_fuzzing PUBLIC oar_internal)
 target_link_options(oar_fuzzing INTERFACE -fsanitize=fuzzer)
 # Paths through the generators are not worth steering by.

@@ -5,6 +5,9 @@
 
 #include "framework/core/op_info.h"
 #include "tests/support/json_tensor.h"
+// After that, which configures RapidJSON.
+#include <rapidjson/stringbuffer.h>
+#include <rapidjson/writer.h>
 
 namespace oar::testing {
 namespace {
@@ -41,6 +44,16 @@ std::vector<NamedTensor> ReadOperands(JsonValue& list) {
 }
 
 }  // namespace
+
+Tensor ReadJsonTensor(const JsonValue& value) {
+  namespace json = oar_rapidjson;
+  json::StringBuffer text;
+  json::Writer<json::StringBuffer, json::UTF8<>, json::UTF8<>, json::CrtAllocator,
+               json::kWriteNanAndInfFlag>
+      writer(text);
+  value.Accept(writer);
+  return ParseTensor(text.GetString());
+}
 
 std::vector<OpCase> ReadFixtures(const std::string& path) {
   std::ifstream file(path);

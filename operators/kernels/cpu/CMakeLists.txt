@@ -25,7 +25,8 @@ if(OAR_BUILD_FUZZERS)
   set_source_files_properties(
     depthwise.cc few_outputs.cc paired.cc panels.cc winograd.cc winograd_1d.cc
     TARGET_DIRECTORY oar_objects
-    PROPERTIES COMPILE_OPTIONS "-O1;-fno-sanitize=fuzzer-no-link,null,object-size,pointer-overflow")
+    PROPERTIES COMPILE_OPTIONS "-O1;-fno-sanitize=fuzzer-no-link,null,object-size,pointer-overflow"
+               SKIP_PRECOMPILE_HEADERS ON)
 endif()
 
 if(quantization IN_LIST OAR_FAMILIES)
