@@ -28,7 +28,10 @@ void TryAsWeights(std::string_view bytes) {
   for (const proto::ProgramDesc& program : kPrograms) {
     for (const std::set<std::string>& required : {std::set<std::string>{}, {"d"}}) {
       ByteReader reader(bytes);
-      UnlessRefused([&] { return ReadCombinedWeights(reader, program, required); });
+      UnlessRefused([&] {
+        return ReadCombinedWeights(reader, program, required,
+                                   [](const VariableInfo&) { return true; });
+      });
     }
   }
 }
