@@ -75,6 +75,8 @@ def agree(job: Job, got: Array, want: Array) -> bool:
     """Rounding may tip a few labels or boxes, and boxes may come in any order."""
     if got.shape != want.shape:
         return False
+    if want.size == 0:
+        return True
     if want.dtype.kind != "f":
         return bool(np.mean(got == want) >= 0.99)
     tolerance = job.get("tolerance", 2e-3)

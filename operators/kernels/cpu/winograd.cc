@@ -202,21 +202,35 @@ class Winograd {
   // Transforms the filter once. Each small block of tiles then stays in the cache throughout.
   void RunByTiles() {
     const int64_t filter_stride = OddCacheLines(inputs_ * panels_.packed_columns());
-    auto* const weights = scratch_.Take<float>(kPoints * filter_stride);
-    device_.ForEach(
-        panels_.size(),
-        [&](int64_t i) {
-          TransformFilter(panels_[i], 0, inputs_, weights + panels_[i].column * inputs_,
-                          filter_stride);
-        },
-        inputs_ * kMaxPanelWidth * 16);
+    const auto transform_panel = [&](int64_t i, float* to) {
+      TransformFilter(panels_[i], 0, inputs_, to + panels_[i].column * inputs_, filter_stride);
+    };
+    // A thread transforms a small filter sooner than it fetches one from another core's cache.
+    const bool is_shared = inputs_ * outputs_ > 64 * 64;
+    const int64_t copies = is_shared ? 1 : device_.threads();
+    auto* const filters = scratch_.Take<float>(copies * kPoints * filter_stride);
+    auto* const is_transformed = scratch_.Take<bool>(copies);
+    std::fill_n(is_transformed, copies, is_shared);
+    if (is_shared) {
+      device_.ForEach(
+          panels_.size(), [&](int64_t i) { transform_panel(i, filters); },
+          inputs_ * kMaxPanelWidth * 16);
+    }
+    const auto filter_of = [&](int thread) {
+      const int64_t copy = is_shared ? 0 : thread;
+      float* const weights = filters + copy * kPoints * filter_stride;
+      if (is_transformed[copy]) return weights;
+      for (int64_t i = 0; i < panels_.size(); ++i) transform_panel(i, weights);
+      is_transformed[copy] = true;
+      return weights;
+    };
 
     const int64_t block = tiles_ <= 96 ? 8 : Lanes() == 16 ? 16 : 12;
     const int64_t in_stride = OddCacheLines(block * inputs_);
     const int64_t out_stride = OddCacheLines(block * outputs_);
     const int64_t share = kPoints * (in_stride + out_stride);
     auto* const shares = scratch_.Take<float>(share * device_.threads());
-    const auto run_block = [&](int64_t first, int64_t count, float* room) {
+    const auto run_block = [&](int64_t first, int64_t count, const float* weights, float* room) {
       const TransformedTiles points{room, kPoints, inputs_, in_stride};
       float* const products = room + kPoints * in_stride;
       for (int64_t i = 0; i < count; ++i) {
@@ -245,7 +259,7 @@ class Winograd {
     device_.ParallelFor(CeilDiv(tiles_, block), block * kPoints * inputs_ * outputs_ / 8,
                         [&](int64_t begin, int64_t end, int thread) {
                           for (int64_t first = begin * block; first < end * block; first += block) {
-                            run_block(first, std::min(block, tiles_ - first),
+                            run_block(first, std::min(block, tiles_ - first), filter_of(thread),
                                       shares + thread * share);
                           }
                         });
