@@ -46,7 +46,15 @@ void RandomNetwork::Add(std::string_view type, const NameScope::Inputs& inputs, 
 void RandomNetwork::AddExactly(std::string_view type, const NameScope::Inputs& inputs,
                                const Attributes& attrs, int64_t channels) {
   const std::vector<Variable> outputs = program_.Op(type, inputs, attrs);
-  if (!outputs.empty()) layers_.push_back({outputs[0], channels < 0 ? this->channels() : channels});
+  // Passes take a squeezed dim that is unknown to be 1, as docs/optimizer.md warns.
+  const auto unknowns = [](const Dims& dims) {
+    return std::count(dims.begin(), dims.end(), kUnknown);
+  };
+  if (outputs.empty() ||
+      (type == "squeeze2" && unknowns(outputs[0].dims) < unknowns(inputs[0].second.dims))) {
+    return;
+  }
+  layers_.push_back({outputs[0], channels < 0 ? this->channels() : channels});
 }
 
 Variable RandomNetwork::AddToPattern(std::string_view type, const NameScope::Inputs& inputs,
