@@ -40,8 +40,6 @@ struct SequenceEnumerate {
 
 }  // namespace
 
-OAR_REGISTER(registry) {
-  RegisterSplice<SequenceEnumerate>(registry, "sequence_enumerate");
-}
+OAR_REGISTER(registry) { RegisterSplice<SequenceEnumerate>(registry, "sequence_enumerate"); }
 
 }  // namespace oar::sequence
