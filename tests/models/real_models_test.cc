@@ -60,6 +60,9 @@ class RealModels : public ::testing::Test {
 
 // Their results on the CUDA place are checked by the acceptance suite.
 TEST_F(RealModels, LeaveTheHostOnlyWhatNeedsIt) {
+#ifdef OAR_WITH_SANITIZER
+  GTEST_SKIP() << "every model on the test device takes minutes in a build with sanitizers";
+#endif
   const std::set<std::string> host_only{"crf_decoding", "multiclass_nms3"};
   for (const auto& entry : fs::directory_iterator(ModelsFolder())) {
     const fs::path& folder = entry.path();
