@@ -35,7 +35,15 @@ void* Scratch::TakeElements(int64_t count, size_t size) {
   }
   std::vector<Buffer>& buffers = device_.scratch_;
   if (device_.scratch_in_use_ == buffers.size()) buffers.emplace_back(device_.allocator_);
-  return buffers[device_.scratch_in_use_++].Reserve(bytes);
+  // The smallest free buffer that fits, or else the largest. So nothing is allocated merely because
+  // another shape makes a kernel ask in another order.
+  Buffer& taken = buffers[device_.scratch_in_use_++];
+  for (Buffer& other : std::span(buffers).subspan(device_.scratch_in_use_)) {
+    const bool is_larger = other.capacity() > taken.capacity();
+    const bool is_closer = other.capacity() >= bytes && other.capacity() < taken.capacity();
+    if (taken.capacity() < bytes ? is_larger : is_closer) std::swap(taken, other);
+  }
+  return taken.Reserve(bytes);
 }
 
 CpuDevice::CpuDevice(int threads, std::shared_ptr<Allocator> allocator)

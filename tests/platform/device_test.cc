@@ -2,6 +2,7 @@
 
 #include <gmock/gmock.h>
 
+#include <algorithm>
 #include <atomic>
 #include <numeric>
 
@@ -146,6 +147,19 @@ TEST(Scratch, NestsAndIsKept) {
   take();
   EXPECT_EQ(AllocationCount(), allocations);
   EXPECT_THAT(ErrorOf([&] { Scratch(device).Take<double>(INT64_MAX); }), HasSubstr("too large"));
+}
+
+TEST(Scratch, IsReusedInAnyOrder) {
+  CpuDevice device(1);
+  std::array<int64_t, 3> counts{100, 1000, 10000};
+  const auto take = [&] {
+    Scratch scratch(device);
+    for (const int64_t count : counts) std::fill_n(scratch.Take<float>(count), count, 1.F);
+  };
+  take();
+  const int64_t allocations = AllocationCount();
+  while (std::ranges::next_permutation(counts).found) take();
+  EXPECT_EQ(AllocationCount(), allocations);
 }
 
 TEST(Buffer, CountsAgainstItsLimitOnlyOnce) {
