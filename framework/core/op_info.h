@@ -27,7 +27,7 @@ class OpProto;
 class ProgramDesc;
 }  // namespace proto
 
-// What a kernel needs of an input, from the least.
+// What a kernel needs of an input. Each asks for more than the one before.
 enum class Access { kShape, kElements, kOnHost, kDecidesShape };
 
 inline constexpr int kNoSlot = -1;
@@ -121,7 +121,7 @@ struct OpInfo {
   internal::OpFunctions functions;
   std::vector<KernelInfo> kernels;
   std::string_view family;                 // Its folder in operators/; empty for a caller's op.
-  bool is_reserved = false;                // Whether it keeps its type from a caller's op.
+  bool is_reserved = false;                // If so, a caller's op may not take this type.
   std::shared_ptr<const OpInfo> replaced;  // The built-in op whose type this one has taken.
 
   bool is_built_in() const { return !family.empty(); }

@@ -32,8 +32,9 @@ class OAR_API LoD {
   bool known() const { return empty() || num_sequences() >= 0; }
 
   void Clear();
-  // Appends a level: by default one with no sequences yet, and from no offsets an unknown one.
+  // Appends a level that has no sequences yet.
   void AddLevel();
+  // Appends a level with these offsets. If there are none, the level is unknown.
   void AddLevel(std::span<const int64_t> offsets);
   // Appends a sequence to the last level.
   void AddSequence(int64_t length);
