@@ -228,6 +228,22 @@ TEST(ChannelsLast, AShapeOpMayComeBeforeTheReorderOfItsInput) {
   EXPECT_THAT(net.Compare({{2, 7, 4, 5}}), Contains("oar.to_nhwc"));
 }
 
+// Passes count on a squeeze to remove an unknown dim. Where it does not, nothing is misread.
+TEST(ChannelsLast, RefusesTheRankThatASqueezeHasLeft) {
+  Network net;
+  const Variable images = net.Conv(net.ImageShape(3), 6);
+  const Variable signal = net.Unary("squeeze2", images, {{"axes", {2}}});
+  net.Fetch(net.Binary("add", net.Unary("unsqueeze2", signal, {{"axes", {2}}}), images));
+  const std::vector<NamedTensor> two_rows = net.Feeds({{1, 3, 2, 5}});
+  const std::vector<NamedTensor> one_row = net.Feeds({{2, 3, 1, 5}});
+  Session plain = net.Open(false);
+  Session optimized = net.Open(true);
+  EXPECT_EQ(plain.Run(two_rows)[0].dims(), (Dims{1, 6, 6, 2, 5}));
+  EXPECT_THAT([&] { optimized.Run(two_rows); },
+              ::testing::ThrowsMessage<Error>(::testing::HasSubstr("rank 4, not [1, 6, 6, 2, 5]")));
+  ExpectTensor(optimized.Run(one_row)[0], plain.Run(one_row)[0], 2e-4);
+}
+
 TEST(ChannelsLast, ReducesChannels) {
   for (const char* type : {"reduce_sum", "reduce_mean", "reduce_max"}) {
     for (const int axis : {1, 2}) {
