@@ -15,11 +15,31 @@ HWY_BEFORE_NAMESPACE();
 namespace oar::cpu::HWY_NAMESPACE {
 namespace {
 
+// Asks for the weights that come next, a few bytes with each term of a sum. A tile that asked for
+// its whole share at once would stall until most of it had come.
+class Prefetcher {
+ public:
+  HWY_INLINE Prefetcher(std::span<const float> next, size_t terms)
+      : at_(std::as_bytes(next).data()),
+        step_(next.empty() ? 0 : std::min<size_t>(next.size_bytes() / (terms + 1), 64)) {}
+
+  bool has_work() const { return step_ > 0; }
+  HWY_INLINE void operator()() {
+    __builtin_prefetch(at_, 0, 2);
+    at_ += step_;
+  }
+
+ private:
+  const std::byte* at_;
+  size_t step_;
+};
+
 // A low tile has too few sums to hide the latency of a multiply-add, so it keeps several copies
 // of each, which take turns.
-template <int kRows, int kVectors>
+template <int kRows, int kVectors, class Meanwhile>
 HWY_INLINE void Accumulate(Tile<kRows, kVectors>& tile, const Patches& a,
-                           const float* const (&rows)[kRows], const float* b) {
+                           const float* const (&rows)[kRows], const float* b,
+                           Meanwhile&& meanwhile) {
   constexpr int kCopies = kRows <= 2 ? 4 / kRows : 1;
   constexpr int64_t kStep = kVectors * kLanes;
   Tile<kRows, kVectors> copies[kCopies];
@@ -29,6 +49,7 @@ HWY_INLINE void Accumulate(Tile<kRows, kVectors>& tile, const Patches& a,
   for (int64_t k : a.taps) {
     const int64_t end = k + a.depth;
     for (; k + kCopies <= end; k += kCopies, b += kCopies * kStep) {
+      meanwhile();
       OAR_UNROLL
       for (int i = 0; i < kCopies; ++i) copies[i].Accumulate(rows, k + i, b + i * kStep);
     }
@@ -47,12 +68,7 @@ HWY_NOINLINE void MultiplyTiles(const Patches& a, const float* packed, int64_t r
                                 const Target& to, std::span<const float> next = {},
                                 int64_t at = 0) {
   const float* upcoming = to.upcoming;
-  // A larger share than this would hold up the tile that asks for it.
-  constexpr int64_t kMostFetched = 1024;
-  const size_t share =
-      next.empty() ? 0
-                   : std::min<int64_t>(WholeCacheLines(std::ssize(next) * kRows / (end - row)),
-                                       kMostFetched);
+  Prefetcher prefetcher(next, (end - row) / kRows * a.depth * a.taps.size());
   for (RowCursor cursor(a, row); row + kRows <= end; row += kRows, at += kRows * to.ldc) {
     const float* rows[kRows];
     cursor.Take(rows);
@@ -60,15 +76,14 @@ HWY_NOINLINE void MultiplyTiles(const Patches& a, const float* packed, int64_t r
       PrefetchToWrite(upcoming, kRows * kVectors * kLanes);
       upcoming += kRows * to.width;
     }
-    if (!next.empty()) {
-      const size_t count = std::min(share, next.size());
-      Prefetch(next.data(), static_cast<int64_t>(count));
-      next = next.subspan(count);
-    }
     Tile<kRows, kVectors> tile;
     tile.PrefetchFinish(to, at);
     tile.Start(to.bias, to.width);
-    Accumulate(tile, a, rows, packed);
+    if (kRows > 2 && prefetcher.has_work()) {
+      Accumulate(tile, a, rows, packed, prefetcher);
+    } else {
+      Accumulate(tile, a, rows, packed, [] {});
+    }
     tile.Finish(to, at);
   }
   if constexpr (kRows > 1) {
