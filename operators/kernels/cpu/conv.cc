@@ -225,9 +225,10 @@ bool RunsWithinMemory(const Method& method) {
 }
 
 bool RunsWinograd(CpuDevice& device, const FilterShape& shape, const PackedMatrix& filter,
-                  const ConvArgs& args) {
+                  const float* transformed, const ConvArgs& args) {
   if (SuitsWinograd(shape) && WinogradPays(shape, args)) {
-    return RunsWithinMemory([&] { WinogradConv(device, shape.x.dilation, filter, args); });
+    return RunsWithinMemory(
+        [&] { WinogradConv(device, shape.x.dilation, filter, transformed, args); });
   }
   return filter.balance() == nullptr && SuitsWinograd1D(shape) && Winograd1DPays(shape, args) &&
          RunsWithinMemory([&] { Winograd1DConv(device, shape.x, filter, args); });
@@ -255,6 +256,7 @@ ConvFilter::ConvFilter(const float* weights, const FilterShape& shape, const flo
     const StoredMatrix stored = FiltersOf(weights, shape, scales, first, outputs);
     groups_.push_back(plain ? PackedMatrix(stored) : PackedMatrix::Fastest(stored));
   }
+  if (SuitsWinograd(shape)) transformed_ = TransformIfSmall(groups_[0]);
 }
 
 void ConvFilter::Run(CpuDevice& device, const ConvArgs& given) const {
@@ -271,7 +273,7 @@ void ConvFilter::Run(CpuDevice& device, const ConvArgs& given) const {
              (!HasFewOutputs(shape) || args.out.pixels() < kTileRowsMultiple)) {
     Gemm(device, args.in.batch * args.in.pixels(), args.in.data, shape.inputs, groups_[0],
          args.out.data, shape.outputs, args.epilogue);
-  } else if (!RunsWinograd(device, shape, groups_[0], args)) {
+  } else if (!RunsWinograd(device, shape, groups_[0], transformed_.get(), args)) {
     DirectConv(shape, groups_, args).Run(device);
   }
 }

@@ -24,13 +24,16 @@ void MultiplyFewOutputs(const PanelProduct& product, const float* weights, int64
                         int64_t end);
 
 // Winograd's methods read a plain packed filter, and transform it in each run. So a model holds
-// no second, larger copy. The first test is for the filter, and the second for a run of it.
+// no second copy of a large one. The first test is for the filter, and the second for a run of it.
 
 // F(4x4, 3x3), for any dilation that both axes have.
 bool SuitsWinograd(const FilterShape& shape);
 bool WinogradPays(const FilterShape& shape, const ConvArgs& args);
+// A small filter's transform, to keep: on small images it would be a good part of each run. Null
+// for a large filter, or if memory is short.
+PackedFloats TransformIfSmall(const PackedMatrix& filter);
 void WinogradConv(CpuDevice& device, int64_t dilation, const PackedMatrix& filter,
-                  const ConvArgs& args);
+                  const float* transformed, const ConvArgs& args);
 
 // F(4, 4), for a filter of one row and any length and dilation.
 bool SuitsWinograd1D(const FilterShape& shape);

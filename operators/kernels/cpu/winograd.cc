@@ -15,6 +15,7 @@
 #include "operators/kernels/cpu/conv_methods.h"
 #include "operators/kernels/cpu/tile-inl.h"
 #include "operators/kernels/cpu/vector_math.h"
+#include "platform/allocator.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace oar::cpu::HWY_NAMESPACE {
@@ -155,6 +156,8 @@ namespace oar::cpu {
 namespace {
 
 constexpr int64_t kPoints = 36;
+// Inputs times outputs. Such a filter's transform about fills a second-level cache.
+constexpr int64_t kSmallFilter = 64 * 64;
 
 // Along an axis, each span of 4 * step pixels has `step` tiles, which start side by side.
 int64_t TilesAlong(int64_t pixels, int64_t step) {
@@ -181,6 +184,27 @@ void PrefetchInput(const ConvArgs& args, const Corner& tile, int64_t block, int6
   }
 }
 
+int64_t InputsOf(const PackedMatrix& filter) { return filter.rows() / 9; }
+
+// From one point of a whole transformed filter to the next.
+int64_t PointStride(const PackedMatrix& filter) {
+  return OddCacheLines(InputsOf(filter) * Panels(filter.columns()).packed_columns());
+}
+
+// Transforms one panel's weights for `count` channels from `input` on.
+void TransformRows(const PackedMatrix& filter, const Panel& panel, int64_t input, int64_t count,
+                   float* to, int64_t stride) {
+  OAR_DISPATCH_LANES(panel.lanes, TransformFilter)
+  (RowsOf(filter, panel, input), InputsOf(filter) * panel.packed_width, count * panel.packed_width,
+   to, stride);
+}
+
+// Writes one panel's part of a whole transformed filter.
+void TransformPanel(const PackedMatrix& filter, const Panel& panel, float* whole) {
+  const int64_t inputs = InputsOf(filter);
+  TransformRows(filter, panel, 0, inputs, whole + panel.column * inputs, PointStride(filter));
+}
+
 class Winograd {
  public:
   Winograd(CpuDevice& device, const PackedMatrix& filter, int64_t dilation, const ConvArgs& args)
@@ -199,38 +223,25 @@ class Winograd {
     std::fill_n(zeros_, inputs_, 0.F);
   }
 
-  // Transforms the filter once. Each small block of tiles then stays in the cache throughout.
-  void RunByTiles() {
-    const int64_t filter_stride = OddCacheLines(inputs_ * panels_.packed_columns());
-    const auto transform_panel = [&](int64_t i, float* to) {
-      TransformFilter(panels_[i], 0, inputs_, to + panels_[i].column * inputs_, filter_stride);
-    };
-    // A thread transforms a small filter sooner than it fetches one from another core's cache.
-    const bool is_shared = inputs_ * outputs_ > 64 * 64;
-    const int64_t copies = is_shared ? 1 : device_.threads();
-    auto* const filters = scratch_.Take<float>(copies * kPoints * filter_stride);
-    auto* const is_transformed = scratch_.Take<bool>(copies);
-    std::fill_n(is_transformed, copies, is_shared);
-    if (is_shared) {
+  // With the whole filter transformed, as `kept` is unless null. Each small block of tiles then
+  // stays in the cache throughout.
+  void RunByTiles(const float* kept) {
+    const int64_t filter_stride = PointStride(filter_);
+    const float* weights = kept;
+    if (kept == nullptr) {
+      auto* const transformed = scratch_.Take<float>(kPoints * filter_stride);
       device_.ForEach(
-          panels_.size(), [&](int64_t i) { transform_panel(i, filters); },
+          panels_.size(), [&](int64_t i) { TransformPanel(filter_, panels_[i], transformed); },
           inputs_ * kMaxPanelWidth * 16);
+      weights = transformed;
     }
-    const auto filter_of = [&](int thread) {
-      const int64_t copy = is_shared ? 0 : thread;
-      float* const weights = filters + copy * kPoints * filter_stride;
-      if (is_transformed[copy]) return weights;
-      for (int64_t i = 0; i < panels_.size(); ++i) transform_panel(i, weights);
-      is_transformed[copy] = true;
-      return weights;
-    };
 
     const int64_t block = tiles_ <= 96 ? 8 : Lanes() == 16 ? 16 : 12;
     const int64_t in_stride = OddCacheLines(block * inputs_);
     const int64_t out_stride = OddCacheLines(block * outputs_);
     const int64_t share = kPoints * (in_stride + out_stride);
     auto* const shares = scratch_.Take<float>(share * device_.threads());
-    const auto run_block = [&](int64_t first, int64_t count, const float* weights, float* room) {
+    const auto run_block = [&](int64_t first, int64_t count, float* room) {
       const TransformedTiles points{room, kPoints, inputs_, in_stride};
       float* const products = room + kPoints * in_stride;
       for (int64_t i = 0; i < count; ++i) {
@@ -259,7 +270,7 @@ class Winograd {
     device_.ParallelFor(CeilDiv(tiles_, block), block * kPoints * inputs_ * outputs_ / 8,
                         [&](int64_t begin, int64_t end, int thread) {
                           for (int64_t first = begin * block; first < end * block; first += block) {
-                            run_block(first, std::min(block, tiles_ - first), filter_of(thread),
+                            run_block(first, std::min(block, tiles_ - first),
                                       shares + thread * share);
                           }
                         });
@@ -311,13 +322,6 @@ class Winograd {
     return {tile / across_ / down_, start(tile / across_ % down_), start(tile % across_), step_};
   }
 
-  void TransformFilter(const Panel& panel, int64_t input, int64_t count, float* to,
-                       int64_t stride) const {
-    OAR_DISPATCH_LANES(panel.lanes, TransformFilter)
-    (RowsOf(filter_, panel, input), inputs_ * panel.packed_width, count * panel.packed_width, to,
-     stride);
-  }
-
   // Fetches the upper or lower half of what a tile's last transform touches. A wide tile's share
   // would hold the products up.
   void PrefetchOutput(const Corner& tile, int64_t half) const {
@@ -350,7 +354,7 @@ class Winograd {
     for (int64_t input = 0; input < inputs_; input += width) {
       const int64_t depth = std::min(width, inputs_ - input);
       const int64_t next = (input + depth) % inputs_;
-      TransformFilter(panel, input, depth, room, filter_stride);
+      TransformRows(filter_, panel, input, depth, room, filter_stride);
       for (int64_t point = 0; point < kPoints; ++point) {
         PrefetchFilter(next > 0 ? panel : after, next, std::min(width, inputs_ - next), point);
         float* const sums = products + point * out_stride;
@@ -413,12 +417,24 @@ bool WinogradPays(const FilterShape& shape, const ConvArgs& args) {
          TilesOf(args.out, shape.x.dilation) * tile_cost + 6 * kPoints * pairs < direct_cost;
 }
 
+PackedFloats TransformIfSmall(const PackedMatrix& filter) {
+  const int64_t size = kPoints * PointStride(filter);
+  if (InputsOf(filter) * filter.columns() > kSmallFilter ||
+      size * sizeof(float) > DefaultAllocator::Get()->spare() / 256) {
+    return nullptr;
+  }
+  PackedFloats whole = NewPackedFloats(size);
+  const Panels panels(filter.columns());
+  for (int64_t i = 0; i < panels.size(); ++i) TransformPanel(filter, panels[i], whole.get());
+  return whole;
+}
+
 void WinogradConv(CpuDevice& device, int64_t dilation, const PackedMatrix& filter,
-                  const ConvArgs& args) {
+                  const float* transformed, const ConvArgs& args) {
   Winograd winograd(device, filter, dilation, args);
   const int64_t pairs = args.in.channels * args.out.channels;
-  if (pairs <= (TilesOf(args.out, dilation) > 128 ? 128 * 128 : 64 * 64)) {
-    winograd.RunByTiles();
+  if (pairs <= (TilesOf(args.out, dilation) > 128 ? 128 * 128 : kSmallFilter)) {
+    winograd.RunByTiles(transformed);
   } else {
     winograd.RunByPanels();
   }

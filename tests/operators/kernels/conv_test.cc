@@ -185,6 +185,10 @@ TEST_P(ConvTest, WinogradMatchesAPlainLoop) {
   }
 }
 
+TEST_P(ConvTest, WinogradTransformsAMiddlingFilterOnceForManyTiles) {
+  EXPECT_TRUE(Check(device_, {{17, 243, {3}, {3}}, 45, 41, {1, 1, 1, 1}}));
+}
+
 TEST_P(ConvTest, WinogradTransformsALargeFilterInPieces) {
   EXPECT_TRUE(Check(device_, {{67, 70, {3}, {3}}, 7, 10, {1, 1, 1, 1}}));
   EXPECT_TRUE(Check(device_, {{90, 49, {3}, {3}}, 21, 22, {1, 1, 1, 1}}));
