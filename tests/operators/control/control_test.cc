@@ -197,9 +197,12 @@ TEST(TensorArray, PopsAnyTensor) {
     program.Op("array_pop", {{"X", "steps"}}, {{"Out", "popped"}, {"Rest", "rest"}},
                {{"index", index}});
     program.Op("tensor_array_to_tensor", {{"X", "rest"}}, {{"Out", "others"}});
-    index == 3 ? ExpectRefusal(program, "popped", "index 3 is outside an array of 3")
-               : ExpectResults(program, {{"popped", F32({1, 2}, {2, 6}, {{0, 1}})},
-                                         {"others", F32({2, 2}, {1, 3, 4, 12})}});
+    if (index == 3) {
+      ExpectRefusal(program, "popped", "index 3 is outside an array of 3");
+    } else {
+      ExpectResults(program, {{"popped", F32({1, 2}, {2, 6}, {{0, 1}})},
+                              {"others", F32({2, 2}, {1, 3, 4, 12})}});
+    }
   }
 }
 
@@ -247,8 +250,11 @@ TEST(SubBlocks, NestToAStatedDepth) {
       levels == 0 ? Add(program, "v", "v", "v") : If(program, "go", [&] { nest(levels - 1); });
     };
     nest(depth);
-    depth == 64 ? ExpectResults(program, {{"v", F32({1}, {2})}})
-                : ExpectRefusal(program, "v", "more than 64 deep");
+    if (depth == 64) {
+      ExpectResults(program, {{"v", F32({1}, {2})}});
+    } else {
+      ExpectRefusal(program, "v", "more than 64 deep");
+    }
   }
 }
 
