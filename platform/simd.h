@@ -5,8 +5,10 @@
 #include <hwy/detect_compiler_arch.h>
 
 #if HWY_ARCH_X86_64 && !defined(__clang_analyzer__)
+// Makes the baseline scalar for every compiler. The emulated vectors give 0 for x / 0.
+#define HWY_BROKEN_EMU128 1
 #define HWY_COMPILE_ALL_ATTAINABLE
-#define HWY_DISABLED_TARGETS (~(HWY_AVX3 | HWY_AVX2 | HWY_EMU128 | HWY_SCALAR))
+#define HWY_DISABLED_TARGETS (~(HWY_AVX3 | HWY_AVX2 | HWY_SCALAR))
 // The variant of a function in HWY_NAMESPACE for the active instruction set.
 #define OAR_DISPATCH(function)                                     \
   (::oar::ActiveIsa() == ::oar::Isa::kAvx2     ? &N_AVX2::function \
