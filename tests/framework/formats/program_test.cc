@@ -1,3 +1,5 @@
+#include <google/protobuf/text_format.h>
+
 #include <random>
 
 #include "framework/core/op_info.h"
@@ -168,7 +170,9 @@ TEST_F(ProgramFile, RandomProgramsRoundTripAsProtobufWritesThem) {
       }
     }
     const std::string binary = program.SerializeAsString();
-    for (const std::string& contents : {binary, program.DebugString()}) {
+    std::string text;
+    ASSERT_TRUE(google::protobuf::TextFormat::PrintToString(program, &text));
+    for (const std::string& contents : {binary, text}) {
       const StoredModel stored = StoredModel::Open(Put("program", contents), "", Registry());
       EXPECT_TRUE(stored.program().SerializeAsString() == binary) << trial;
     }
