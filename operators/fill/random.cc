@@ -2,10 +2,10 @@
 // same numbers as Paddle's CPU kernels, which also use std::mt19937_64 and libstdc++'s
 // distributions.
 #include <cmath>
-#include <random>
 
 #include "oar/registry.h"
 #include "operators/fill/family.h"
+#include "operators/kernels/common/random.h"
 
 namespace oar {
 namespace {

@@ -1,7 +1,7 @@
 // Where ops that have no seed of their own get their random numbers.
 #pragma once
 
-#include <random>
+#include "operators/kernels/common/random.h"
 
 namespace oar::generation {
 
