@@ -82,7 +82,9 @@ void RunByFibers(CpuDevice& device, const Pass<T>& pass) {
     while (fiber < end) {
       const int64_t neighbours = split.inner == 1 ? kTile : split.inner - fiber % split.inner;
       const int64_t fibers = std::min({kTile, neighbours, end - fiber});
-      FoldTile(pass, pass.x + split.StartOf(fiber), split.length, fibers, totals.data());
+      // An empty tensor has no memory to point into.
+      const T* first = split.length > 0 ? pass.x + split.StartOf(fiber) : nullptr;
+      FoldTile(pass, first, split.length, fibers, totals.data());
       for (int64_t i = 0; i < fibers; ++i) pass.Store(fiber++, totals[i]);
     }
   });

@@ -37,7 +37,7 @@ HWY_INLINE void FoldArrays(const float* in, int64_t stride, int64_t count, float
     }
     OAR_UNROLL
     for (int v = 0; v < 4; ++v) Store(hn::Mul(folded[v], Splat(factor)), out + v * kLanes);
-    in += 4 * kLanes;
+    if (count > 0) in += 4 * kLanes;  // With no inputs, it may be null.
     out += 4 * kLanes;
   }
   if (size == 0) return;

@@ -60,6 +60,7 @@ TEST(Reduce, EmptyAxesGiveTheIdentity) {
       Unary("reduce_mean", I32({0}, {}), {}, I32({}, {0})),
       Unary("reduce_all", x, {}, Bool({2}, {true, true})),
       Unary("reduce_max", x, {{"dim", {1}}}, F32({0}, {})),
+      Unary("reduce_sum", F32({0, 600}, {}), {}, Tensor::From({600}, std::vector<float>(600))),
       Unary("logsumexp", x, {}, F32({2}, {-kInf, -kInf})),
       Unary("cumsum", x, {}, x),
   });

@@ -46,6 +46,16 @@ TEST(ChannelsLast, Pools) {
   }
 }
 
+TEST(ChannelsLast, PoolsThePaddingOfEmptyImagesOfManyChannels) {
+  Network net;
+  const Variable x = net.Transpose(net.Feed({kUnknown, kUnknown, kUnknown, 70}), {0, 3, 1, 2});
+  net.Fetch(net.Unary(
+      "pool2d", x,
+      {{"pooling_type", "avg"}, {"ksize", {2, 2}}, {"paddings", {1, 1}}, {"exclusive", false}}));
+  EXPECT_THAT(net.Compare({{2, 3, 0, 70}}), Contains("oar.pool2d"));
+  net.Compare({{2, 0, 3, 70}});
+}
+
 TEST(ChannelsLast, Resizes) {
   for (const char* type :
        {"nearest_interp", "bilinear_interp", "nearest_interp_v2", "bilinear_interp_v2"}) {
