@@ -8,8 +8,9 @@ file(READ ${OAR_RAPIDJSON_INCLUDE_DIR}/rapidjson/document.h document)
 string(REPLACE "{ s = rhs.s; length = rhs.length; }" "= delete;" mended "${document}")
 if(NOT mended STREQUAL document)
   set(copy ${PROJECT_BINARY_DIR}/mended)
-  file(COPY ${OAR_RAPIDJSON_INCLUDE_DIR}/rapidjson/ DESTINATION ${copy}/rapidjson
-       PATTERN document.h EXCLUDE)
+  # A link to the folder would be copied as a link, and the original then written through it.
+  file(REAL_PATH ${OAR_RAPIDJSON_INCLUDE_DIR}/rapidjson original)
+  file(COPY ${original}/ DESTINATION ${copy}/rapidjson PATTERN document.h EXCLUDE)
   file(CONFIGURE OUTPUT ${copy}/rapidjson/document.h CONTENT "@mended@" @ONLY)
   set(OAR_RAPIDJSON_INCLUDE_DIR ${copy})
 endif()
