@@ -9,6 +9,11 @@
 #include "proto/oar_framework.pb.h"
 #include "tests/fuzz/fuzzing.h"
 
+// What new memory is filled with. The default makes the float -19/51, which a resize may compute.
+extern "C" __attribute__((visibility("default"))) const char* __asan_default_options() {
+  return "malloc_fill_byte=254";
+}
+
 namespace oar::fuzzing {
 namespace {
 
@@ -108,7 +113,7 @@ class Runner {
 
 void CheckIsWritten(const Tensor& result) {
   const size_t size = SizeOf(result.dtype());
-  const std::string fresh(size, '\xbe');  // As AddressSanitizer fills new memory.
+  const std::string fresh(size, '\xfe');
   for (size_t at = 0; size >= sizeof(float) && at < result.bytes(); at += size) {
     Check(ElementBytes(result).substr(at, size) != fresh, "element ", at / size,
           " was never written");
