@@ -163,13 +163,14 @@ void Infer(Node& node) {
     known = known && (var->has_rank || var->is_array);
     guessed = guessed || var->guessed;
   });
+  const bool is_new = node.op.get() == nullptr;
   bool certain = true;
   node.inferred = false;
   try {
     if (node.problem) throw Error(*node.problem);
     BindOp(node);
-    // A sub-block may never run, and a guess may be wrong.
-    certain = node.origin.block == 0 && !guessed;
+    // A sub-block may never run, a guess may be wrong, and passes must not refuse what has loaded.
+    certain = node.origin.block == 0 && !guessed && is_new;
     if (known) CallInferShape(node, node.op.get(), nullptr);
     node.inferred = known;
   } catch (const NotKnownYet&) {

@@ -18,8 +18,9 @@ void BindSlots(const Node& node, void* op, RunValue* table);
 void CallInferShape(const Node& node, void* op, RunValue* table);
 
 // Checks a node, binds `node.op`, and works out what can be known of its outputs before a run.
-// Call it again after changing a node or its inputs. It throws, with the node's context, for a
-// fault that every run would meet; others are left to the run. The outputs are usable either way.
+// Call it again after changing a node or its inputs. It throws, with the node's context, for bad
+// slots or attributes, and the first time for shapes that are sure not to fit. Other faults are
+// left to the run. The outputs are usable either way.
 void Infer(Node& node);
 
 // The outputs, in slot order, of an inferred node whose inputs are all constants.

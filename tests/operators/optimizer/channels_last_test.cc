@@ -230,6 +230,15 @@ TEST(Reshape, AnEmptyTensorOfUnknownBatchTakesAnyEmptyShape) {
   EXPECT_EQ(net.Open(true).Run(net.Feeds({{2, 10, 0}}))[0].dims(), (Dims{2, 10, 0, 7}));
 }
 
+TEST(Reshape, AFoldedShapeThatFitsOnlyAnEmptyBatchIsLeftToTheRun) {
+  Network net;
+  const Variable images = net.Conv(net.Feed({kUnknown, 3, 4, 5}), 6);
+  const Variable fewer = net.Reshape(images, {0, 2}, net.Dim(images, 2), net.Dim(images, 3));
+  net.Fetch(net.Unary("relu", fewer));
+  net.Compare({{0, 3, 4, 5}});
+  net.ExpectRefusal({{1, 3, 4, 5}}, "cannot reshape [1, 6, 4, 5] to [0, 2, 4, 5]");
+}
+
 TEST(ChannelsLast, AShapeOpMayComeBeforeTheReorderOfItsInput) {
   Network net;
   const Variable x = net.ImageShape(7);
