@@ -14,7 +14,7 @@ endif()
 if(nn IN_LIST OAR_FAMILIES)
   add_subdirectory(optimizer/fused_ops)
   set_property(SOURCE built_in.cc TARGET_DIRECTORY oar_objects
-               APPEND PROPERTY COMPILE_DEFINITIONS OAR_WITH_CPU_PASSES)
+               APPEND PROPERTY COMPILE_DEFINITIONS OAR_WITH_NN_PASSES)
 endif()
 add_subdirectory(optimizer)
 

@@ -34,8 +34,8 @@ Registry MakeBuiltInRegistry() {
   contents.is_harmless_attr = IsBookkeepingAttr;
   contents.adapt_to_release = AdaptToRelease;
   contents.passes.push_back({"fold constants", FoldConstants});
-#ifdef OAR_WITH_CPU_PASSES
-  AddCpuPasses(registry);
+#ifdef OAR_WITH_NN_PASSES
+  AddNnPasses(registry);
 #endif
   contents.passes.push_back({"assign places", AssignPlaces, false});
   return registry;

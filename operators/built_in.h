@@ -16,7 +16,7 @@ bool IsBookkeepingAttr(std::string_view name, const Attribute& value);
 // See RegistryContents::adapt_to_release.
 void AdaptToRelease(int64_t release, std::string_view type, Attributes& attrs);
 
-// The passes that speed up the nn family on the CPU.
-void AddCpuPasses(Registry& registry);
+// The passes that speed up the nn family.
+void AddNnPasses(Registry& registry);
 
 }  // namespace oar

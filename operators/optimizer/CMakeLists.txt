@@ -7,11 +7,12 @@ oar_ops(transfer_ops.cc)
 if(nn IN_LIST OAR_FAMILIES)
   oar_sources(
     bypass_copies.cc
-    cpu_passes.cc
     dim_identities.cc
     epilogue_builder.cc
     fuse_matmul.cc
+    fuse_pointwise.cc
     fusion.cc
+    nn_passes.cc
     pattern.cc
     queries.cc
     share_bands.cc

@@ -1,5 +1,5 @@
 #include "framework/graph/shape_inference.h"
-#include "operators/optimizer/cpu_passes.h"
+#include "operators/optimizer/nn_passes.h"
 #include "operators/optimizer/queries.h"
 
 namespace oar::optimizer {

@@ -1,6 +1,6 @@
 #include "operators/nn/matmul.h"
-#include "operators/optimizer/cpu_passes.h"
 #include "operators/optimizer/epilogue_builder.h"
+#include "operators/optimizer/nn_passes.h"
 
 namespace oar::optimizer {
 namespace {

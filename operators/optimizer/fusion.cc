@@ -1,7 +1,7 @@
 #include "operators/optimizer/fusion.h"
 
 #include "framework/graph/shape_inference.h"
-#include "operators/optimizer/cpu_passes.h"
+#include "operators/optimizer/nn_passes.h"
 
 namespace oar::optimizer {
 
@@ -12,7 +12,8 @@ void Rewrite::AlsoReplace(const Nodes& nodes) {
 }
 
 bool Rewrite::CanAdd(std::string_view type) const {
-  return graph_.registry.contents().FindBuiltIn(type) != nullptr;
+  const OpInfo* op = graph_.registry.contents().FindBuiltIn(type);
+  return op != nullptr && op->FindKernel(graph_.place.kind, DataType::kUndefined) != nullptr;
 }
 
 Var* Rewrite::NewConstant(Tensor tensor) {
@@ -57,7 +58,7 @@ Var* Rewrite::LoDSource() const {
 }
 
 void Rewrite::Replace(std::string_view type, const Graph::NamedSlots& inputs, Attributes attrs) {
-  ReplaceBy(Add(type, inputs, std::move(attrs)));
+  if (CanAdd(type)) ReplaceBy(Add(type, inputs, std::move(attrs)));
 }
 
 void Rewrite::ReplaceBy(Var* last) {

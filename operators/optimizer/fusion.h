@@ -24,7 +24,7 @@ class Rewrite : public Match {
   // Counts ops that lead to the match among those that the new ones stand for. They stay for as
   // long as something else reads them.
   void AlsoReplace(const Nodes& nodes);
-  // Whether this build has the op.
+  // Whether this build has the op, with a kernel on the model's place.
   bool CanAdd(std::string_view type) const;
 
   Var* NewConstant(Tensor tensor);
@@ -36,7 +36,7 @@ class Rewrite : public Match {
     return Add(node.type(), InputsWith(node, x), node.attrs);
   }
   // Adds the last op, whose first output is result(). A replacement that returns without calling
-  // this declines the match, and changes nothing.
+  // this, or names an op that it cannot add, declines the match and changes nothing.
   void Replace(std::string_view type, const Graph::NamedSlots& inputs, Attributes attrs = {});
 
   // The same, where Add has added the last op already and returned `last`.

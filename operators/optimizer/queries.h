@@ -1,4 +1,4 @@
-// Questions that the CPU passes ask of a graph, and the walk that they share.
+// Questions that the passes ask of a graph, and the walk that they share.
 #pragma once
 
 #include <functional>

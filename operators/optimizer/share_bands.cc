@@ -3,7 +3,7 @@
 #include <array>
 
 #include "operators/nn/conv.h"
-#include "operators/optimizer/cpu_passes.h"
+#include "operators/optimizer/nn_passes.h"
 
 namespace oar::optimizer {
 namespace {

@@ -29,13 +29,15 @@ struct ShareLoD {
 };
 
 struct ShareLoDKernel {
-  static void Compute(const ShareLoD& op, CpuDevice& device) {
+  static void Compute(const ShareLoD& op, Device& device) {
     device.Copy(op.out.raw(), op.x.raw(), op.x.bytes());
   }
 };
 
 }  // namespace
 
-OAR_REGISTER(registry) { registry.Op<ShareLoD>("oar.share_lod").Kernel<ShareLoDKernel>(kCpu); }
+OAR_REGISTER(registry) {
+  registry.Op<ShareLoD>("oar.share_lod").Kernel<ShareLoDKernel>(kAllPlaces);
+}
 
 }  // namespace oar::optimizer

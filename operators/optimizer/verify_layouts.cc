@@ -1,7 +1,7 @@
 #include <stdexcept>
 
 #include "framework/core/words.h"
-#include "operators/optimizer/cpu_passes.h"
+#include "operators/optimizer/nn_passes.h"
 #include "operators/optimizer/queries.h"
 
 namespace oar::optimizer {

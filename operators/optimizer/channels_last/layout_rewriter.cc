@@ -5,7 +5,7 @@
 #include <unordered_set>
 
 #include "framework/graph/shape_inference.h"
-#include "operators/optimizer/cpu_passes.h"
+#include "operators/optimizer/nn_passes.h"
 
 namespace oar::optimizer {
 namespace {

@@ -7,7 +7,9 @@ oar_ops(
   layout.cc
   matmul.cc
   sampling.cc
-  sum_samples.cc)
+  sum_samples.cc
+  DEVICE
+  epilogue.cc)
 
 oar_sources(
   family.cc)

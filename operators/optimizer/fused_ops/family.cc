@@ -26,7 +26,7 @@ void BroadcastWith(const Out& out, const Dims& other) {
   if (!lod.empty() && lod.known() && lod[lod.levels() - 1].back() != out.dim(0)) out.ShareLoD(In());
 }
 
-const float* Expanded(const In& x, const Dims& dims, CpuDevice& device, Scratch& scratch) {
+const float* Expanded(const In& x, const Dims& dims, Device& device, Scratch& scratch) {
   if (x.numel() == dims.numel()) return x.data<float>();
   auto* repeated = scratch.Take<float>(dims.numel());
   StridedCopy(StridedView(x.dims()).BroadcastTo(dims), x.dtype()).Run(device, repeated, x.raw());

@@ -1,8 +1,9 @@
-// What the internal ops share. Passes emit them, for float32 on the CPU; no program names them.
+// What the internal ops share. Passes emit them, for float32; no program names them.
 //
-// Their images keep the dims that the program gave them, [N, C, H, W], so that shape inference and
-// its errors are those of the ops they replace. Only the order of the elements changes, to channels
-// last. Each states the slots that hold such images, as its trait::ChannelsLast.
+// On the CPU, their images keep the dims that the program gave them, [N, C, H, W], so that shape
+// inference and its errors are those of the ops they replace. Only the order of the elements
+// changes, to channels last. Each states the slots that hold such images, as its
+// trait::ChannelsLast.
 #pragma once
 
 #include <vector>
@@ -37,7 +38,7 @@ inline cpu::Images Write(const Out& out, Layout dims = Layout::kChannelsFirst) {
 void BroadcastWith(const Out& out, const Dims& other);
 
 // The elements of `x`, broadcast to `dims`. They are in `scratch` if that repeats any.
-const float* Expanded(const In& x, const Dims& dims, CpuDevice& device, Scratch& scratch);
+const float* Expanded(const In& x, const Dims& dims, Device& device, Scratch& scratch);
 
 // The pointwise ops that an op has absorbed: first a factor and an offset for each channel.
 struct Affine {

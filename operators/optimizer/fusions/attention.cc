@@ -102,6 +102,7 @@ Fusion Attention() {
   const Pattern merged = Op<trait::Transpose>({weighed}).Optional();
   return {merged, [=](Rewrite& m) {
             if (IsWeight(m[k]) || IsWeight(m[v])) return;  // These are better packed.
+            if (!m.CanAdd("oar.attention")) return;
             Operands op;
             if (m[mask] != nullptr && !(MasksWindows(m[scores], m[grouped], m[mask], m[restored]) &&
                                         op.AddFirstDim(*m.node(grouped), "Images", "images") &&

@@ -1,5 +1,5 @@
 // The pass over quantised programs.
-#include "operators/optimizer/cpu_passes.h"
+#include "operators/optimizer/nn_passes.h"
 #include "operators/optimizer/passes.h"
 #include "operators/optimizer/quantized/steps.h"
 

@@ -1,4 +1,4 @@
-// Small graphs for the tests of the CPU passes. The oracle is the same graph, run as written.
+// Small graphs for the tests of the passes. The oracle is the same graph, run as written.
 #pragma once
 
 #include <gmock/gmock.h>
@@ -10,6 +10,7 @@
 #include "oar/builder.h"
 #include "oar/session.h"
 #include "tests/support/op_tester.h"
+#include "tests/support/test_program.h"
 
 namespace oar::testing {
 
@@ -102,10 +103,10 @@ class Network {
   }
   void Fetch(const Variable& x) { root_.Fetch(x); }
 
-  Session Open(bool optimize, int threads = 3) const {
-    return Session(
-        Model::FromMemory(root_.ProgramBytes(), root_.ParamsBytes(), {.optimize = optimize}),
-        {.threads = threads});
+  Session Open(bool optimize, int threads = 3, Place place = {}) const {
+    return Session(Model::FromMemory(root_.ProgramBytes(), root_.ParamsBytes(),
+                                     {.place = place, .optimize = optimize}),
+                   {.threads = threads});
   }
 
   // Random feeds. The rows of the nth are one sequence with n empty ones after it.
@@ -123,20 +124,26 @@ class Network {
     return feeds;
   }
 
-  // Compares the results with passes on and off, and returns the types of the optimised steps.
-  // Their results must also be the same, bit for bit, on one thread.
-  Steps Compare(const std::vector<Dims>& shapes) const {
+  // Compares the results with passes off, on the CPU, and with passes on, on each place. Returns
+  // the types of the optimised steps on `shown`. One thread must give the same bits as several.
+  Steps Compare(const std::vector<Dims>& shapes, Place shown = {}) const {
     const std::vector<NamedTensor> feeds = Feeds(shapes);
     Session plain = Open(false);
-    Session optimized = Open(true);
-    Steps steps;
-    const auto record = [&steps](const StepEvent& step) { steps.emplace_back(step.type); };
-    const std::vector<Tensor>& actual = optimized.Run(feeds, {.observer = record});
     const std::vector<Tensor>& expected = plain.Run(feeds);
-    for (size_t i = 0; i < expected.size(); ++i) ExpectTensor(actual[i], expected[i], 2e-4);
-    Session alone = Open(true, 1);
-    const std::vector<Tensor>& again = alone.Run(feeds);
-    for (size_t i = 0; i < again.size(); ++i) ExpectTensor(again[i], actual[i]);
+    Steps steps;
+    for (const Place place : {Place(), kGpu}) {
+      SCOPED_TRACE(StrCat("on ", place));
+      const auto record = [&](const StepEvent& step) {
+        if (place == shown) steps.emplace_back(step.type);
+      };
+      Session optimized = Open(true, 3, place);
+      const std::vector<Tensor>& actual = optimized.Run(feeds, {.observer = record});
+      for (size_t i = 0; i < expected.size(); ++i) ExpectTensor(actual[i], expected[i], 2e-4);
+      if (place == kGpu) continue;
+      Session alone = Open(true, 1);
+      const std::vector<Tensor>& again = alone.Run(feeds);
+      for (size_t i = 0; i < again.size(); ++i) ExpectTensor(again[i], actual[i]);
+    }
     return steps;
   }
 

@@ -50,7 +50,7 @@ struct HostOnly {
   Out out;
 
   void Make(OpProtoMaker& maker) {
-    maker.AddInput(x, "X", "Any floats.");
+    maker.AddInput(x, "X", "Any doubles.");
     maker.AddOutput(out, "Out", "Them in reverse.");
   }
   void InferShape() const { out.SetLike(x); }
@@ -58,17 +58,18 @@ struct HostOnly {
 
 struct HostOnlyKernel {
   void Compute(const HostOnly& op, CpuDevice& /*device*/) const {
-    std::reverse_copy(op.x.span<float>().begin(), op.x.span<float>().end(), op.out.data<float>());
+    std::reverse_copy(op.x.span<double>().begin(), op.x.span<double>().end(),
+                      op.out.data<double>());
   }
 };
 
-// Three ops on the GPU, one on the host, and three more on the GPU.
+// Three ops on the GPU, one on the host, and three more on the GPU. No pass joins ops on doubles.
 class MixedProgram : public ::testing::Test {
  protected:
   MixedProgram() {
     registry_.Op<HostOnly>("host_only").Kernel<HostOnlyKernel>(kCpu);
-    program_.Feed("v", F32({1, 2}, {1, 2}));
-    program_.Weight("w", F32({1}, {10}));
+    program_.Feed("v", F64({1, 2}, {1, 2}));
+    program_.Weight("w", F64({1}, {10}));
     for (int i = 0; i < 7; ++i) {
       i == 3 ? program_.Op("host_only", {{"X", "v"}}, {{"Out", "v"}})
              : program_.Op("elementwise_add", {{"X", "v"}, {"Y", "w"}}, {{"Out", "v"}});
@@ -90,11 +91,11 @@ TEST_F(MixedProgram, CopiesAroundAnOpWithNoCudaKernel) {
 TEST_F(MixedProgram, FollowsItsFeedsThroughReplaysAndNewShapes) {
   Session session(program_.Load(options_));
   for (int run = 0; run < 12; ++run) {
-    const auto first = static_cast<float>(run);
+    const auto first = static_cast<double>(run);
     const bool wide = run / 4 == 1;
     ExpectTensor(
-        session.Run({{"v", wide ? F32({1, 3}, {first, 0, 0}) : F32({1, 2}, {first, 0})}})[0],
-        wide ? F32({1, 3}, {60, 60, 60 + first}) : F32({1, 2}, {60, 60 + first}));
+        session.Run({{"v", wide ? F64({1, 3}, {first, 0, 0}) : F64({1, 2}, {first, 0})}})[0],
+        wide ? F64({1, 3}, {60, 60, 60 + first}) : F64({1, 2}, {60, 60 + first}));
   }
 }
 
@@ -103,8 +104,8 @@ TEST_F(MixedProgram, IsLaunchedCallByCallWhenItsRecordingsAreSpoilt) {
   Session session(program_.Load(options_));
   const TestDeviceCounts before = TestDeviceCountsNow();
   test_device_troubles.spoils_recordings = true;
-  for (const float first : {1.F, 2.F, 3.F}) {
-    ExpectTensor(session.Run({{"v", F32({1, 2}, {first, 0})}})[0], F32({1, 2}, {60, 60 + first}));
+  for (const double first : {1., 2., 3.}) {
+    ExpectTensor(session.Run({{"v", F64({1, 2}, {first, 0})}})[0], F64({1, 2}, {60, 60 + first}));
   }
   test_device_troubles = {};
   EXPECT_EQ(TestDeviceCountsNow().replays, before.replays);

@@ -2,7 +2,7 @@
 
 #include <stdexcept>
 
-#include "operators/optimizer/cpu_passes.h"
+#include "operators/optimizer/nn_passes.h"
 #include "tests/operators/optimizer/small_graph.h"
 
 namespace oar::optimizer {

@@ -1,4 +1,4 @@
-// The passes that bring a graph to the fused CPU ops, in the order they run. None adds or removes a
+// The passes of a build that has the nn family, in the order they run. None adds or removes a
 // result, and each takes time in proportion to the graph's size.
 #pragma once
 
@@ -17,6 +17,8 @@ void FuseMatMul(Graph& graph);
 void UseChannelsLast(Graph& graph);
 // A 1x1 convolution and the depthwise one after it become one step, which works in bands of rows.
 void ShareBands(Graph& graph);
+// A GPU has this in place of the last three: each run of pointwise ops becomes one kernel.
+void FusePointwise(Graph& graph);
 
 // Throws std::logic_error if an op would take a variable's elements in another order than they
 // have. It follows each of the passes.

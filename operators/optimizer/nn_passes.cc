@@ -1,0 +1,27 @@
+#include "operators/optimizer/nn_passes.h"
+
+#include <optional>
+
+#include "operators/built_in.h"
+
+namespace oar {
+
+void AddNnPasses(Registry& registry) {
+  const auto add = [&registry](const char* name, void (*pass)(Graph&),
+                               std::optional<PlaceKind> only_on = {}) {
+    const auto run = [=](Graph& graph) {
+      if (only_on && graph.place.kind != *only_on) return;
+      pass(graph);
+      optimizer::VerifyLayouts(graph);
+    };
+    registry.contents().passes.push_back({name, run});
+  };
+  add("bypass copies", optimizer::BypassCopies);
+  add("fuse", optimizer::Fuse);
+  add("fuse products", optimizer::FuseMatMul, PlaceKind::kCpu);
+  add("channels last", optimizer::UseChannelsLast, PlaceKind::kCpu);
+  add("share bands", optimizer::ShareBands, PlaceKind::kCpu);
+  add("fuse pointwise", optimizer::FusePointwise, PlaceKind::kCuda);
+}
+
+}  // namespace oar
