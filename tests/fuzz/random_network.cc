@@ -38,7 +38,9 @@ void RandomNetwork::Add(std::string_view type, const NameScope::Inputs& inputs, 
   const OpInfo* info = Registry::BuiltIn().contents().Find(type);
   if (info != nullptr && !info->schema().attrs.empty() && choose_.OneIn(8)) {
     const AttrSchema& attr = choose_.Among(info->schema().attrs);
-    attrs[attr.name] = choose_.Value(attr, attrs[attr.name]);
+    // A cast to integers would turn a difference of rounding into one of 1.
+    attrs[attr.name] = attr.kind == AttrKind::kDataType ? Attribute(DataType::kFloat64)
+                                                        : choose_.Value(attr, attrs[attr.name]);
   }
   AddExactly(type, inputs, attrs, channels);
 }
