@@ -92,7 +92,7 @@ class DeviceMemory {
   }
 
   uint8_t* base_;
-  size_t in_use_ = 0;
+  size_t in_use_ = kGuard;  // qemu refuses to protect an empty range.
   std::map<size_t, size_t> blocks_;
   std::mutex mutex_;
 };
