@@ -62,6 +62,10 @@ if(OAR_WITH_CUDA)
   add_test(NAME cuda_runtime COMMAND cuda_runtime_test)
 endif()
 
+if(CMAKE_CROSSCOMPILING_EMULATOR)
+  target_compile_definitions(framework_test PRIVATE OAR_EMULATED)
+endif()
+
 list(JOIN OAR_FAMILIES " " families)
 target_compile_definitions(fixtures_test PRIVATE OAR_FAMILIES="${families}")
 

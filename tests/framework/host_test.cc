@@ -29,6 +29,9 @@ std::vector<NamedTensor> Filled(int64_t count, float value) {
 constexpr int64_t kEnoughForThreads = 1 << 18;
 
 TEST(Host, AForkedChildUsesAndDestroysAnInheritedSession) {
+#ifdef OAR_EMULATED
+  GTEST_SKIP() << "qemu-user 7.2 aborts when the child of a threaded process starts a thread";
+#endif
   const std::vector<NamedTensor> feeds = Filled(kEnoughForThreads, 9);
   std::optional<Session> session(std::in_place, Unary("sqrt", feeds[0].tensor),
                                  SessionOptions{.threads = 3});
