@@ -137,7 +137,7 @@ void Registry::LoadPlugin(const std::string& path) {
   const bool states_abi = version[0] > 0 || version[1] > 1;  // Version 0.1 wrote two numbers.
   if (!states_abi || version[2] != OAR_ABI_VERSION) {
     Fail(ErrorCode::kUnsupported, "the plug-in ", path, " was built for oar version ", version[0],
-         '.', version[1], ", but this is version ", Version(), "; build it again");
+         '.', version[1], ", with another ABI than that of ", Version(), "; build it again");
   }
   Registry extended = *this;
   try {

@@ -9,11 +9,11 @@
 
 #define OAR_VERSION_MAJOR 0
 #define OAR_VERSION_MINOR 2
-#define OAR_VERSION_PATCH 0
+#define OAR_VERSION_PATCH 1
 
 // Grows whenever a binary built against earlier headers could not use this library. It is the
 // number in the soname, and a plug-in that was built with another is refused.
-#define OAR_ABI_VERSION 1
+#define OAR_ABI_VERSION 2
 
 namespace oar {
 
