@@ -8,6 +8,7 @@
 #include <type_traits>
 
 #include "oar/device.h"
+#include "operators/kernels/common/workers.h"
 #include "operators/math/reduction.h"
 
 namespace oar::math {
@@ -44,16 +45,10 @@ struct Entry {
 template <class Body>
 void ForEachFiber(CpuDevice& device, const AxisSplit& split, int64_t room, const Body& body) {
   constexpr int64_t kCost = 8;
-  // Each task has its own entries, so a single long fiber does not take room for every thread.
-  const int64_t tasks = std::min<int64_t>(device.threads(), split.fibers());
-  const int64_t share = (split.fibers() + tasks - 1) / tasks;
   Scratch scratch(device);
-  auto* entries = scratch.Take<Entry>(tasks * room);
-  const auto run_share = [&](int64_t task) {
-    const int64_t end = std::min((task + 1) * share, split.fibers());
-    for (int64_t fiber = task * share; fiber < end; ++fiber) body(fiber, entries + task * room);
-  };
-  device.ForEach(tasks, run_share, share * split.length * kCost);
+  auto* entries = scratch.Take<Entry>(WorkersFor(device, split.fibers()) * room);
+  ForEachOnWorkers(device, split.fibers(), split.length * kCost,
+                   [&](int64_t fiber, int64_t worker) { body(fiber, entries + worker * room); });
 }
 
 }  // namespace oar::math

@@ -6,6 +6,8 @@
 #include <numbers>
 #include <unsupported/Eigen/FFT>
 
+#include "operators/kernels/common/workers.h"
+
 namespace oar::signal {
 namespace {
 
@@ -123,12 +125,12 @@ template <class T>
 void AxisFft<T>::Prepare(CpuDevice& device, const FftAxis& axis) {
   if (axis.length != axis_.length || axis.kind != axis_.kind) plans_.clear();
   axis_ = axis;
-  const int64_t tasks = std::min<int64_t>(device.threads(), axis.outer * axis.inner);
+  const int64_t workers = WorkersFor(device, axis.outer * axis.inner);
   const int64_t padded = PaddedLength(axis.length);
   // Taking all of Run's buffers now lets the memory limit refuse a length before it is planned.
   Scratch scratch(device);
-  auto* buffers = scratch.Take<std::complex<T>>(tasks * 2 * padded);
-  while (std::ssize(plans_) < tasks) {
+  auto* buffers = scratch.Take<std::complex<T>>(workers * 2 * padded);
+  while (std::ssize(plans_) < workers) {
     plans_.push_back(plans_.empty() ? std::make_shared<FftPlan<T>>(
                                           axis.length, axis.kind == FftAxis::kRealToComplex,
                                           buffers, buffers + padded)
@@ -139,22 +141,18 @@ void AxisFft<T>::Prepare(CpuDevice& device, const FftAxis& axis) {
 template <class T>
 void AxisFft<T>::Run(CpuDevice& device, const void* x, void* out) const {
   const int64_t rows = axis_.outer * axis_.inner;
-  const int64_t tasks = std::min(std::ssize(plans_), rows);
   const int64_t padded = PaddedLength(axis_.length);
-  const int64_t cost = rows / tasks * padded * std::bit_width(static_cast<uint32_t>(padded));
+  const int64_t cost = padded * std::bit_width(static_cast<uint32_t>(padded));
   Scratch scratch(device);
-  auto* buffers = scratch.Take<std::complex<T>>(tasks * 2 * padded);
-  const auto transform_rows = [&](int64_t task) {
-    FftPlan<T>& plan = *plans_[task];
-    std::complex<T>* signal = buffers + task * 2 * padded;
+  auto* buffers = scratch.Take<std::complex<T>>(WorkersFor(device, rows) * 2 * padded);
+  ForEachOnWorkers(device, rows, cost, [&](int64_t row, int64_t worker) {
+    FftPlan<T>& plan = *plans_[worker];
+    std::complex<T>* signal = buffers + worker * 2 * padded;
     std::complex<T>* spectrum = signal + padded;
-    for (int64_t row = rows * task / tasks; row < rows * (task + 1) / tasks; ++row) {
-      Load(axis_, x, row, plan.reads_reals(), signal);
-      plan.Transform(signal, spectrum);
-      Store(axis_, spectrum, row, out);
-    }
-  };
-  device.ForEach(tasks, transform_rows, cost);
+    Load(axis_, x, row, plan.reads_reals(), signal);
+    plan.Transform(signal, spectrum);
+    Store(axis_, spectrum, row, out);
+  });
 }
 
 template class AxisFft<float>;

@@ -106,5 +106,31 @@ TEST(Host, ATimeoutInTheLastStepIsNotLost) {
   ExpectTensor(session.Run(program.feeds)[0], F32({1}, {1}));
 }
 
+TEST(Host, ARunCanStopBetweenTheRowsOfASortOrATransform) {
+  const Tensor x = RandomTensor({2048, 4096});
+  const std::pair<const char*, Attributes> ops[] = {{"argsort", {}},
+                                                    {"fft_r2c",
+                                                     {{"axes", std::vector<int64_t>{1}},
+                                                      {"normalization", "backward"},
+                                                      {"forward", true},
+                                                      {"onesided", true}}}};
+  for (const auto& [type, attrs] : ops) {
+    TestProgram program;
+    program.Feed("x", x);
+    program.Op(type, {{"X", "x"}}, {{"Out", "y"}}, attrs);
+    Session session(program.Load(), {.threads = 1});
+    // The run asks at most every 20 ms, so after each pause it asks at its next chance. Outside the
+    // step it has fewer chances than this needs.
+    int asked = 0;
+    const auto should_stop = [&asked] {
+      std::this_thread::sleep_for(std::chrono::milliseconds(25));
+      return ++asked == 5;
+    };
+    EXPECT_THAT(ErrorOf([&] { session.Run(program.feeds, {.should_stop = should_stop}); }),
+                ::testing::HasSubstr("cancel"))
+        << type;
+  }
+}
+
 }  // namespace
 }  // namespace oar::testing
