@@ -183,19 +183,37 @@ HWY_INLINE Vec Tanh(Vec x) {
   return hn::CopySign(hn::Div(less_one, hn::Add(less_one, Splat(2))), x);
 }
 
-// The polynomial is a minimax fit of log2 of the normal distribution's tail, and falls for ever.
-// The error that it adds to the result is below 3e-8.
-HWY_INLINE Vec Log2OfNormalTail(Vec x) {
-  return Polynomial(hn::Abs(x), -1.F, -1.15110744F, -0.459182337F, -0.0525919238F, 0.00722320339F,
-                    -0.000273322866F, -0.000124679782F, 2.55070503e-5F, -1.60839124e-6F);
+// max(x, 0) - |x| Q(|x|), where Q is the tail of the normal distribution. Up to 6, Q is the eighth
+// power of a minimax polynomial, within 3e-7, and from there on it counts as 0. That is a long
+// chain of dependent steps, so several vectors go side by side.
+template <int kCount>
+HWY_INLINE void Gelu(Vec (&x)[kCount]) {
+  constexpr float kEnd = 6;
+  Vec sizes[kCount];
+  Vec tails[kCount];
+  OAR_UNROLL
+  for (int i = 0; i < kCount; ++i) {
+    sizes[i] = hn::Abs(AtMost(x[i], Splat(kEnd)));
+    tails[i] = Splat(-2.78074253e-7F);
+  }
+  constexpr float kCoefficients[] = {7.23913308e-6F,  -5.8955171e-5F, 3.06380789e-5F, 1.51010556e-3F,
+                                     -6.77038217e-4F, -0.0319256559F, -0.091457963F,  0.917004049F};
+  OAR_UNROLL
+  for (const float coefficient : kCoefficients) {
+    OAR_UNROLL
+    for (int i = 0; i < kCount; ++i) tails[i] = hn::MulAdd(tails[i], sizes[i], Splat(coefficient));
+  }
+  OAR_UNROLL
+  for (int squaring = 0; squaring < 3; ++squaring) {
+    OAR_UNROLL
+    for (Vec& tail : tails) tail = hn::Mul(tail, tail);
+  }
+  OAR_UNROLL
+  for (int i = 0; i < kCount; ++i) {
+    const Vec tail = hn::IfThenElseZero(hn::Lt(sizes[i], Splat(kEnd)), tails[i]);
+    x[i] = hn::NegMulAdd(sizes[i], tail, AtLeast(x[i], Splat(-0.F)));
+  }
 }
-
-HWY_INLINE Vec Gelu(Vec x, Vec log2_of_tail) {
-  const Vec tail = Exp2UpToZero(log2_of_tail);
-  return hn::Mul(x, hn::IfThenElse(hn::Lt(x, Splat(0)), tail, hn::Sub(Splat(1), tail)));
-}
-
-HWY_INLINE Vec Gelu(Vec x) { return Gelu(x, Log2OfNormalTail(x)); }
 
 // The f of an Activation.
 template <Activation::Kind kKind>
@@ -218,7 +236,9 @@ HWY_INLINE Vec Apply(const Activation& f, Vec x) {
   } else if constexpr (kKind == Activation::kTanh) {
     return Tanh(x);
   } else if constexpr (kKind == Activation::kGelu) {
-    return Gelu(x);
+    Vec one[] = {x};
+    Gelu(one);
+    return one[0];
   } else if constexpr (kKind == Activation::kGeluTanh) {
     // (1 + tanh(u)) / 2 is sigmoid(2u).
     return TimesSigmoid(x, hn::Mul(x, Polynomial(hn::Mul(x, x), 1.59576912F, 0.07135482F)));
@@ -231,6 +251,7 @@ HWY_INLINE Vec Apply(const Activation& f, Vec x) {
 
 template <Activation::Kind kKind, int kCount>
 HWY_INLINE void ApplyToEach(const Activation& f, Vec (&tile)[kCount]) {
+  if constexpr (kKind == Activation::kGelu) return Gelu(tile);
   OAR_UNROLL
   for (Vec& value : tile) value = Apply<kKind>(f, value);
 }

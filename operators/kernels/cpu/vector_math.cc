@@ -21,17 +21,15 @@ void ActivateAs(const Activation& activation, const float* x, float* out, int64_
   const Vec shift = Splat(f.shift == 0 ? -0.F : f.shift);
   const Vec scale = Splat(f.scale);
   int64_t i = 0;
-  if constexpr (kKind == Activation::kGelu) {
-    // It is too long a chain of dependent steps for a processor to overlap many vectors, so each
-    // half gets a loop of its own.
-    constexpr int64_t kPiece = 32 * kLanes;
-    for (alignas(64) float tails[kPiece]; i + kPiece <= count; i += kPiece) {
-      for (int64_t j = 0; j < kPiece; j += kLanes) {
-        Store(Log2OfNormalTail(Load(x + i + j)), tails + j);
-      }
-      for (int64_t j = 0; j < kPiece; j += kLanes) {
-        Store(hn::MulAdd(Gelu(Load(x + i + j), Load(tails + j)), scale, shift), out + i + j);
-      }
+  if (kKind == Activation::kGelu && !f.rescales()) {
+    constexpr int kTogether = 4;
+    for (; i + kTogether * kLanes <= count; i += kTogether * kLanes) {
+      Vec some[kTogether];
+      OAR_UNROLL
+      for (int v = 0; v < kTogether; ++v) some[v] = Load(x + i + v * kLanes);
+      ApplyToEach<kKind>(f, some);
+      OAR_UNROLL
+      for (int v = 0; v < kTogether; ++v) Store(some[v], out + i + v * kLanes);
     }
   }
   for (; i + kLanes <= count; i += kLanes) {
