@@ -123,6 +123,16 @@ class Session::Impl {
     return outputs_[found - names.begin()];
   }
 
+  Tensor KeepOutput(std::string_view name) const {
+    const Tensor& output = Output(name);
+    // A small one could keep a large buffer from being used again.
+    constexpr size_t kLeastBytes = 1 << 20;
+    std::shared_ptr<const void> owner = memory_->splitter.Hold(&output - outputs_.data());
+    if (!owner || output.bytes() < kLeastBytes) return output.Clone();
+    return Tensor::Borrow(output.raw(), output.dtype(), output.dims(), std::move(owner))
+        .WithLoD(output.lod());
+  }
+
   const Model& model() const { return handle_; }
   void Cancel() { interruption_.Cancel(); }
   const BatchSplitter& splitter() { return Prepare().splitter; }
@@ -257,6 +267,10 @@ const std::vector<Tensor>& Session::Run(std::span<const NamedTensor> feeds,
 }
 
 const Tensor& Session::Output(std::string_view name) const { return impl_->Output(name); }
+
+Tensor Session::KeepOutput(std::string_view name) const {
+  return CatchBadAlloc([&] { return impl_->KeepOutput(name); });
+}
 
 const Model& Session::model() const { return impl_->model(); }
 

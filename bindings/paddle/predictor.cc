@@ -186,10 +186,10 @@ void Predictor::RunOn(const Callers::Feeds& given, const RunCallbacks& callbacks
   options.should_stop = callbacks.should_stop;
 
   sessions_.With(model, [&](Session& session) {
-    const std::vector<Tensor>& results = session.Run(record.feeds, options);
+    session.Run(record.feeds, options);
     if (state_lock) record.values = state_ = CopyOf(scope_);
-    for (size_t i = 0; i < results.size(); ++i) {
-      record.values[model->outputs()[i].name] = results[i].Clone();
+    for (const VariableInfo& output : model->outputs()) {
+      record.values[output.name] = session.KeepOutput(output.name);
     }
   });
   for (const std::string& name : watched) record.values[name] = ValueIn(seen, name);

@@ -12,13 +12,18 @@ int64_t CheckedCount(DataType dtype, const Dims& dims) {
   return dims.numel();
 }
 
+// The bytes are not initialised.
+std::shared_ptr<void> NewElements(size_t bytes, std::shared_ptr<Allocator> allocator) {
+  const auto buffer = std::make_shared<Buffer>(allocator ? Buffer(std::move(allocator)) : Buffer());
+  return {buffer, buffer->Reserve(bytes)};
+}
+
 }  // namespace
 
 Tensor::Tensor(DataType dtype, const Dims& dims, std::shared_ptr<Allocator> allocator)
     : dtype_(dtype), dims_(dims), numel_(CheckedCount(dtype, dims)) {
-  const auto buffer = std::make_shared<Buffer>(allocator ? Buffer(std::move(allocator)) : Buffer());
-  if (numel_ > 0) std::memset(buffer->Reserve(bytes()), 0, bytes());
-  data_ = {buffer, buffer->data()};
+  data_ = NewElements(bytes(), std::move(allocator));
+  if (numel_ > 0) std::memset(mutable_raw(), 0, bytes());
 }
 
 Tensor Tensor::Borrow(const void* elements, DataType dtype, const Dims& dims,
@@ -56,7 +61,9 @@ Tensor Tensor::Reshaped(const Dims& dims) const {
 
 Tensor Tensor::Clone(std::shared_ptr<Allocator> allocator) const {
   if (dtype_ == DataType::kUndefined) return {};
-  Tensor copy(dtype_, dims_, std::move(allocator));
+  Tensor copy = *this;
+  copy.borrowed_ = false;
+  copy.data_ = NewElements(bytes(), std::move(allocator));
   if (numel_ > 0) std::memcpy(copy.mutable_raw(), raw(), bytes());
   NormalizeBools(dtype_, copy.mutable_raw(), bytes());
   if (lod_) copy.lod_ = std::make_shared<const LoD>(*lod_);

@@ -51,6 +51,7 @@ void BatchSplitter::Run() {
   // An observer is shown the tensors of the whole batch.
   ran_in_groups_ = proof_ && !workspace_.is_watched() && RunInGroups();
   if (ran_in_groups_) return;
+  LendMemory(false);
   try {
     runner_.Run();
   } catch (const Error& error) {
@@ -65,11 +66,22 @@ const void* BatchSplitter::result(size_t index) const {
                         : workspace_[model_.graph.main.results[index]].data;
 }
 
+std::shared_ptr<const void> BatchSplitter::Hold(size_t index) const {
+  return ran_in_groups_ ? results_[index].Hold() : nullptr;
+}
+
 // After a fault this returns false, so that the whole batch meets it and reports its own shapes.
 bool BatchSplitter::RunInGroups() {
   try {
     Plan();
     if (groups_ == 0) return false;
+    LendMemory(true);
+    const std::vector<Var*>& results = model_.graph.main.results;
+    results_.resize(results.size());
+    for (size_t i = 0; i < results.size(); ++i) {
+      results_[i].Renew(workspace_.device(PlaceKind::kCpu).allocator(),
+                        In(&workspace_[results[i]]).bytes());
+    }
     has_failed_ = false;
     const auto run = [](const void* body, int64_t index, int64_t /*end*/, int thread) {
       static_cast<BatchSplitter*>(const_cast<void*>(body))->TryGroup(thread, index);
@@ -157,12 +169,7 @@ bool BatchSplitter::SamplesAreIndependent() {
 }
 
 void BatchSplitter::PrepareGroups() {
-  const std::vector<Var*>& results = model_.graph.main.results;
-  while (results_.size() < results.size())
-    results_.push_back(workspace_.NewBuffer(PlaceKind::kCpu));
-  for (size_t i = 0; i < results.size(); ++i) {
-    results_[i].Reserve(In(&workspace_[results[i]]).bytes());
-  }
+  LendMemory(true);
   BlockRunner& first = group_runners_[0]->runner;
   first.Prepare();
 
@@ -251,7 +258,15 @@ void BatchSplitter::RunGroup(GroupRunner& group, int64_t index) {
   restore();
 }
 
+// The whole batch and the first group never run at once, so they share one set of memory.
+void BatchSplitter::LendMemory(bool to_groups) {
+  if (std::exchange(is_memory_lent_, to_groups) == to_groups) return;
+  runner_.SwapArena(group_runners_[0]->runner);
+  workspace_.SwapScratch(group_runners_[0]->workspace);
+}
+
 void BatchSplitter::Release() {
+  LendMemory(false);
   planned_for_.reset();
   group_runners_.clear();
   results_.clear();

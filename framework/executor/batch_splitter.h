@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "framework/executor/independent_samples.h"
+#include "framework/executor/result_memory.h"
 
 namespace oar {
 
@@ -27,6 +28,8 @@ class BatchSplitter {
   void Run();
   // The elements of one result of that run.
   const void* result(size_t index) const;
+  // Keeps them through later runs. Null if they lie in the arena.
+  std::shared_ptr<const void> Hold(size_t index) const;
 
   void DescribePlan(std::string& text) const;
 
@@ -43,6 +46,7 @@ class BatchSplitter {
   void BindFeeds(Workspace& part, int64_t first_sample) const;
   void TryGroup(int64_t runner, int64_t index);
   void RunGroup(GroupRunner& group, int64_t index);
+  void LendMemory(bool to_groups);
   void Release();
 
   const CompiledModel& model_;
@@ -58,7 +62,8 @@ class BatchSplitter {
   int at_once_ = 1;
   size_t written_ = 0;                                       // By all groups together.
   std::vector<std::unique_ptr<GroupRunner>> group_runners_;  // At least `at_once_`.
-  std::vector<Buffer> results_;
+  std::vector<ResultMemory> results_;
+  bool is_memory_lent_ = false;
 
   bool is_new_plan_ = false;
   bool ran_in_groups_ = false;

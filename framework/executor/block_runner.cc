@@ -281,6 +281,12 @@ bool BlockRunner::IsInArena(const Var* var) const {
   return std::ranges::find(schedule_.planned, var) != schedule_.planned.end();
 }
 
+void BlockRunner::SwapArena(BlockRunner& other) {
+  constexpr auto kHost = static_cast<int>(PlaceKind::kCpu);
+  std::swap(arenas_[kHost], other.arenas_[kHost]);
+  planned_for_ = other.planned_for_ = kStale;
+}
+
 void BlockRunner::Plan() {
   if (cuda_graphs_) cuda_graphs_->Forget();
   Infer();

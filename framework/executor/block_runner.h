@@ -52,6 +52,9 @@ class BlockRunner {
   bool IsInArena(const Var* var) const;
   size_t arena_bytes() const { return layout_.bytes(PlaceKind::kCpu); }
 
+  // Exchanges host arenas with a runner of the same allocator. Both then lay theirs out again.
+  void SwapArena(BlockRunner& other);
+
   void DescribePlan(int depth, std::string& text) const;
 
  private:

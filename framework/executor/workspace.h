@@ -25,6 +25,9 @@ class Workspace {
   LoopScheduler& scheduler() { return *cpu_.scheduler_; }
   // See LoopScheduler::NestIn.
   void NestIn(Workspace& whole, int outer_thread, int threads);
+  // Exchanges the working memory that their kernels have grown, on the CPU. No kernel may be
+  // running.
+  void SwapScratch(Workspace& other) { cpu_.scratch_.swap(other.cpu_.scratch_); }
 
   RunValue* table() { return values_.data(); }
   RunValue& operator[](const Var* var) { return values_[var->id]; }

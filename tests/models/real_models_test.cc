@@ -104,8 +104,7 @@ TEST_F(RealModels, AllocateNothingForASmallerImage) {
   for (const char* name : {"ppocr_v3_det", "ppocr_v2_rec_en", "humanseg_v1_lite"}) {
     Session session(RealModel(ModelsFolder() / name).Load(), {.threads = 2});
     const int64_t height = name == std::string("ppocr_v2_rec_en") ? 32 : 96;
-    // A batch that runs in groups has its own memory.
-    for (const int batch : {2, 1}) session.Run({{"x", RandomTensor({batch, 3, height, 320})}});
+    session.Run({{"x", RandomTensor({2, 3, height, 320})}});
     for (const Dims& dims : {Dims{2, 3, height, 288}, {2, 3, 32, 64}, {1, 3, height, 96}}) {
       const std::vector<NamedTensor> feeds{{"x", RandomTensor(dims)}};
       const int64_t allocations = AllocationCount();

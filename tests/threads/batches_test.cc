@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 
 #include <cstring>
+#include <set>
 #include <thread>
 
 #include "tests/support/environment.h"
@@ -272,6 +273,71 @@ TEST(Batches, ThatFitAllocateNothingThoughTheirShapesChange) {
   session.Run(smaller);
   session.Run(program.feeds);
   EXPECT_EQ(AllocationCount(), before);
+}
+
+TEST(Batches, ShareTheirMemoryWithASampleThatRunsAlone) {
+  TestProgram program;
+  WriteLineReader(program, RandomTensor({3, 3, 15, 45}));
+  const std::vector<NamedTensor> alone = {{"x", RandomTensor({1, 3, 15, 45})}};
+  const Tensor expected = Session(program.Load({.fetch = {"y"}})).Run(alone)[0].Clone();
+  Session session(program.Load({.fetch = {"y"}}), {.threads = 1});
+  const Tensor batch = session.Run(program.feeds)[0].Clone();
+  ASSERT_THAT(session.DescribePlan(), HasSubstr("3 groups of 1"));
+  for (int round = 0; round < 2; ++round) {
+    const int64_t before = AllocationCount();
+    const Tensor& result = session.Run(alone)[0];
+    EXPECT_EQ(AllocationCount(), before);
+    ExpectTensor(result, expected);
+    ExpectTensor(session.Run(program.feeds)[0], batch);
+  }
+}
+
+class KeptResults : public ::testing::Test {
+ protected:
+  static Session Open() {
+    TestProgram program;
+    program.Feed("x", Tensor(DataType::kFloat32, {1, 4 * kLongRow}));
+    program.Op("abs", {{"X", "x"}}, {{"Out", "y"}});
+    return Session(program.Load({.fetch = {"y"}}), {.threads = 2});
+  }
+  // Returns a result whose elements must all be `value`.
+  Tensor Keep(int64_t samples, float value) {
+    Tensor x(DataType::kFloat32, {samples, 4 * kLongRow});
+    std::ranges::fill(x.mutable_span<float>(), -value);
+    session_.Run({{"x", x}});
+    return session_.KeepOutput("y");
+  }
+  static bool Holds(const Tensor& result, float value) {
+    return std::ranges::count(result.span<float>(), value) == result.numel();
+  }
+
+  Session session_ = Open();
+};
+
+TEST_F(KeptResults, OutlastLaterRunsAndTheSession) {
+  std::vector<Tensor> kept;
+  for (const int64_t samples : {3, 3, 3, 1, 5, 2}) {
+    kept.push_back(Keep(samples, static_cast<float>(kept.size())));
+    EXPECT_EQ(kept.back().dims()[0], samples);
+    EXPECT_EQ(kept.back().raw() == session_.Output("y").raw(), samples > 1);
+  }
+  session_.Run({{"x", kept[4]}});
+  session_ = Open();
+  for (size_t i = 0; i < kept.size(); ++i) EXPECT_TRUE(Holds(kept[i], static_cast<float>(i))) << i;
+}
+
+TEST_F(KeptResults, TakeTurnsInTwoBuffersWhileAnotherThreadReadsTheLast) {
+  std::set<const void*> buffers;
+  Tensor last = Keep(3, 0);
+  for (int run = 1; run < 8; ++run) {
+    std::thread reader([result = std::exchange(last, {}), run]() mutable {
+      EXPECT_TRUE(Holds(std::exchange(result, {}), static_cast<float>(run - 1)));
+    });
+    last = Keep(3, static_cast<float>(run));
+    buffers.insert(last.raw());
+    reader.join();
+  }
+  EXPECT_LE(buffers.size(), 2);
 }
 
 TEST_F(BatchSession, AFaultInOneSampleIsReportedForTheWholeBatch) {

@@ -89,9 +89,11 @@ nb::object ToArray(const Tensor& tensor) {
   const DataType dtype = tensor.dtype() == DataType::kBFloat16 ? DataType::kUInt16 : tensor.dtype();
   std::array<size_t, Dims::kMaxRank> shape{};
   std::copy(tensor.dims().begin(), tensor.dims().end(), shape.begin());
-  void* elements = operator new(tensor.bytes());
-  const nb::capsule owner(elements, [](void* owned) noexcept { operator delete(owned); });
-  if (tensor.bytes() > 0) memcpy(elements, tensor.raw(), tensor.bytes());
+  // A tensor's memory has huge pages, which makes a large copy several times as fast. NumPy needs
+  // an address even for no elements.
+  auto* copy = new Tensor(tensor.numel() > 0 ? tensor.Clone() : Tensor(tensor.dtype(), {1}));
+  const nb::capsule owner(copy, [](void* owned) noexcept { delete static_cast<Tensor*>(owned); });
+  void* elements = copy->mutable_raw();
   nb::object array = nb::cast(nb::ndarray<nb::numpy>(elements, tensor.dims().rank(), shape.data(),
                                                      owner, nullptr, ToDlpack(dtype)));
   if (tensor.lod().empty()) return array;

@@ -49,6 +49,10 @@ class OAR_API Session {
 
   // One of the last run's results, by name. Throws if that run failed, or has no such result.
   const Tensor& Output(std::string_view name) const;
+  // The same, but it outlasts later runs and the session. Unlike a Clone() it may not be written,
+  // and the large result of a batch is not copied. That one counts against the session's memory for
+  // as long as it lives.
+  Tensor KeepOutput(std::string_view name) const;
 
   const Model& model() const;
 
