@@ -66,9 +66,11 @@ class Tracer {
     if (const auto* conv = node.As<Conv2D>()) {
       if (axis == 0 || KeepsSize(*conv, axis)) return Dim(x, axis);
     }
-    if (axis == 0 && (node.As<Pool2D>() || node.As<Interpolate>() || node.As<Conv2DTranspose>())) {
-      return Dim(x, 0);
+    if (const auto* pool = node.As<Pool2D>()) {
+      if (axis == 0 || (!pool->global && !pool->adaptive && KeepsSize(*pool, axis)))
+        return Dim(x, axis);
     }
+    if (axis == 0 && (node.As<Interpolate>() || node.As<Conv2DTranspose>())) return Dim(x, 0);
     if (IsReshape(node)) return ThroughReshape(node, axis);
     if (Relabelled(&node) != nullptr && axis < FirstAxisChanged(node)) return Dim(x, axis);
     return {};
@@ -118,10 +120,13 @@ class Tracer {
     return Broadcast(x, y, from_end);
   }
 
-  static bool KeepsSize(const Conv2D& conv, int axis) {
-    const Window& window = conv.geometry.window;
-    const int first = conv.layout == Layout::kChannelsFirst ? 2 : 1;
-    const WindowAxis& along = axis == first ? window.rows : window.columns;
+  // For a convolution or a pooling.
+  template <class Op>
+  static bool KeepsSize(const Op& op, int axis) {
+    const int first = op.layout == Layout::kChannelsFirst ? 2 : 1;
+    if (axis != first && axis != first + 1) return false;
+    const WindowAxis& along = axis == first ? op.geometry.window.rows : op.geometry.window.columns;
+    if (op.window.padding == WindowAttrs::Padding::kSame) return along.stride == 1;
     return along.stride == 1 && along.before + along.after == (along.size - 1) * along.dilation;
   }
 

@@ -1,4 +1,4 @@
-// A 1x1 convolution joins the depthwise one that follows it.
+// A 1x1 convolution joins the depthwise or 1x1 one that follows it.
 #include <algorithm>
 #include <array>
 
@@ -9,41 +9,54 @@ namespace oar::optimizer {
 namespace {
 
 const Conv2D* PackedConv(const Node& node) {
-  const bool is_packed = node.type() == "oar.conv2d" && node.Input("Residual") == nullptr;
+  const bool is_packed = node.type() == "oar.conv2d" && !node.attrs.contains("planar_input");
   return is_packed ? node.As<Conv2D>() : nullptr;
 }
 
-// A deeper one is bound by its arithmetic, and gains nothing.
-bool IsShallowPointwise(const Node& node) {
-  constexpr int64_t kMostInputs = 128;
-  const Conv2D* conv = PackedConv(node);
-  if (conv == nullptr || node.attrs.contains("planar_input") || node.Input("LoDSource") != nullptr)
-    return false;
+bool IsPointwise(const Conv2D& conv) {
   const auto is_plain = [](const WindowAxis& axis) {
     return axis.size == 1 && axis.stride == 1 && axis.before == 0 && axis.after == 0;
   };
-  const Window& window = conv->geometry.window;
-  return conv->groups == 1 && conv->filter.dim(1) <= kMostInputs && is_plain(window.rows) &&
-         is_plain(window.columns);
+  const Window& window = conv.geometry.window;
+  return conv.groups == 1 && is_plain(window.rows) && is_plain(window.columns);
 }
 
-// Whether it is depthwise, and reads a few rows at a time of images that may be large.
-bool ReadsBands(const Node& node) {
+// Whether it is depthwise, and reads a few rows at a time.
+bool ReadsBands(const Conv2D& conv) {
+  const Window& window = conv.geometry.window;
+  return conv.groups > 1 && conv.filter.dim(0) == conv.groups && conv.filter.dim(1) == 1 &&
+         std::min(window.rows.size, window.columns.size) > 1 && window.rows.extent() <= 7;
+}
+
+// Whether the images that it reads may be too large for the cache. A gate has one pixel.
+bool MayReadMuch(const Conv2D& conv) {
   constexpr int64_t kLeastElements = 256 << 10;
-  const Conv2D* conv = PackedConv(node);
-  if (conv == nullptr) return false;
-  const Window& window = conv->geometry.window;
-  const int64_t elements = conv->x.numel();
-  return conv->groups > 1 && conv->filter.dim(0) == conv->groups && conv->filter.dim(1) == 1 &&
-         std::min(window.rows.size, window.columns.size) > 1 && window.rows.extent() <= 7 &&
-         (elements == kUnknown || elements > kLeastElements);
+  const ImageShape& in = conv.geometry.in;
+  return (in.height != 1 || in.width != 1) &&
+         (conv.x.numel() == kUnknown || conv.x.numel() > kLeastElements);
 }
 
-bool CanJoin(const Uses& uses, const Node& first, const Node& second) {
-  if (!IsShallowPointwise(first) || !ReadsBands(second)) return false;
-  const Var* between = first.Output("Output");
-  return second.Input("Input") == between && uses.Readers(between).size() == 1 &&
-         first.As<Conv2D>()->layout == second.As<Conv2D>()->layout;
+bool CanJoin(const Uses& uses, const Node& first_node, const Node& second_node) {
+  // A deeper layer is bound by its arithmetic, and gains nothing.
+  constexpr int64_t kMostInputs = 128;
+  // Two 1x1 layers take turns, so both their filters must stay in the cache.
+  constexpr int64_t kMostWeights = 48 << 10;
+  const Conv2D* first = PackedConv(first_node);
+  const Conv2D* second = PackedConv(second_node);
+  const Var* between = first != nullptr ? first_node.Output("Output") : nullptr;
+  if (first == nullptr || second == nullptr || second_node.Input("Input") != between ||
+      uses.Readers(between).size() != 1 || second_node.Input("Residual") == between ||
+      first->layout != second->layout || !MayReadMuch(*second)) {
+    return false;
+  }
+  if (!IsPointwise(*first) || first->filter.dim(1) > kMostInputs ||
+      first_node.Input("Residual") != nullptr || first_node.Input("LoDSource") != nullptr) {
+    return false;
+  }
+  if (ReadsBands(*second)) return second_node.Input("Residual") == nullptr;
+  // A layer of very few outputs has a method of its own.
+  return IsPointwise(*second) && std::min(first->filter.dim(0), second->filter.dim(0)) >= 8 &&
+         first->filter.numel() + second->filter.numel() <= kMostWeights;
 }
 
 std::unique_ptr<Node> Join(Graph& graph, const Node& first, const Node& second) {
@@ -54,14 +67,14 @@ std::unique_ptr<Node> Join(Graph& graph, const Node& first, const Node& second) 
                                  {"Filter", {second.Input("Filter")}},
                                  {"ChannelScale", {second.Input("ChannelScale")}},
                                  {"ChannelShift", {second.Input("ChannelShift")}},
+                                 {"Residual", {second.Input("Residual")}},
                                  {"LoDSource", {second.Input("LoDSource")}}};
   Attributes attrs = second.attrs;
   for (const auto& [name, value] : first.attrs) {
     if (name == "activation" || name.starts_with("act_")) attrs["first_" + name] = value;
   }
-  auto joined =
-      graph.NewNode("oar.pointwise_depthwise", inputs, {{"Output", {second.Output("Output")}}},
-                    std::move(attrs), first.origin);
+  auto joined = graph.NewNode("oar.conv2d_pair", inputs, {{"Output", {second.Output("Output")}}},
+                              std::move(attrs), first.origin);
   joined->StandFor(std::array{&first, &second});
   return joined;
 }

@@ -35,6 +35,18 @@ void RandomNetwork::Branches() {
   }
 }
 
+// Images joined to a pooling of themselves, and a layer that may take the two apart.
+void RandomNetwork::Stem() {
+  const Variable x = top();
+  Add("pool2d", {{"X", x}},
+      {{"pooling_type", "max"},
+       {"ksize", Pair(1, 3)},
+       {"padding_algorithm", choose_.Among({"SAME", "SAME", "VALID"})},
+       {"ceil_mode", choose_.OneIn(2)}});
+  Add("concat", {{"X", x}, {"X", top()}}, {{"axis", 1}}, 2 * channels());
+  Convolution();
+}
+
 // A border, and a layer that may take it as its own padding.
 void RandomNetwork::Border() {
   if (choose_.OneIn(2)) Unary("relu", top());

@@ -20,7 +20,7 @@ void RandomNetwork::AddLayer() {
           : choose_.Among({&Net::Convolution, &Net::Convolution, &Net::Convolution, &Net::BatchNorm,
                            &Net::Activation, &Net::Activation, &Net::Affine, &Net::Affine,
                            &Net::Join, &Net::Pool, &Net::Resize, &Net::Excite, &Net::Rearrange,
-                           &Net::Dense, &Net::Branches, &Net::Border});
+                           &Net::Dense, &Net::Branches, &Net::Border, &Net::Stem});
   (this->*add)();
 }
 

@@ -48,6 +48,7 @@ class RandomNetwork {
   void Convolution();
   void Branches();
   void Border();
+  void Stem();
   void BatchNorm();
   void Activation();
   void WrittenActivation();

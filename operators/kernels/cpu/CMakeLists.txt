@@ -1,10 +1,12 @@
 oar_sources(
   across_channels.cc
+  after_pointwise.cc
   attention.cc
   bfloat16_kernel.cc
   channels.cc
   conv.cc
   depthwise.cc
+  direct_conv.cc
   few_outputs.cc
   float_kernel.cc
   fourier.cc
@@ -18,7 +20,6 @@ oar_sources(
   packed_matrix.cc
   paired_kernel.cc
   partition.cc
-  pointwise_depthwise.cc
   pooling.cc
   quantize.cc
   resize.cc

@@ -5,165 +5,10 @@
 
 #include "operators/kernels/cpu/conv_methods.h"
 #include "operators/kernels/cpu/outlier_guard.h"
-#include "operators/kernels/cpu/prefetch.h"
-#include "operators/kernels/cpu/vector_math.h"
 #include "platform/allocator.h"
 
 namespace oar::cpu {
 namespace {
-
-// A convolution as a matrix product whose left-hand side is the image itself. Where there is
-// padding, or the image is planar, each thread first copies the band of rows that it needs.
-class DirectConv {
- public:
-  DirectConv(const FilterShape& shape, std::span<const PackedMatrix> groups, const ConvArgs& args)
-      : shape_(shape), groups_(groups), args_(args), in_(args.in), out_(args.out) {
-    const int64_t width = (out_.width - 1) * shape.x.stride + shape.x.extent();
-    copies_ = args.planar_input || args.pad_top > 0 || args.pad_left > 0 || width > in_.width ||
-              InputRows(out_.height) > in_.height;
-    band_width_ = copies_ ? width : in_.width;
-    chunk_ = WholeTiles(std::max<int64_t>(4 * out_.width, kLeastChunk));
-  }
-
-  void Run(CpuDevice& device) {
-    Scratch scratch(device);
-    const int64_t rows = InputRows(std::min(chunk_ / out_.width + 2, out_.height));
-    const int64_t band_size = copies_ ? WholeCacheLines(rows * band_width_ * in_.channels) : 0;
-    if ((shape_.y.dilation > 1 && band_size >= kStreamedFrom) ||
-        (copies_ && out_.height == 1 && out_.width > kLeastChunk)) {
-      return RunOnPaddedCopy(device);
-    }
-    ListTaps(scratch);
-    const PackedMatrix& packed = groups_[0];
-    if (HasFewOutputs(shape_) && IsPlain(packed)) {
-      by_output_ = scratch.Take<float>(packed.rows() * packed.columns());
-      Transpose(packed.data<float>(), packed.panels().packed_columns(), by_output_, packed.rows(),
-                packed.rows(), packed.columns());
-    }
-    // Each image starts on a whole tile.
-    const int64_t pixels = WholeTiles(out_.pixels());
-    const int64_t share = band_size + packed.WorkingFloats(pixels);
-    float* shares = scratch.Take<float>(share * device.threads());
-    if (packed.columns() == out_.channels && IsStreamed(out_.size(), device.threads())) {
-      streamed_end_ = out_.data + out_.size();
-    }
-    const Work work = ProductWork(packed.kernel(), out_.batch * pixels, packed.columns(),
-                                  packed.rows() * shape_.groups);
-    ForEachRegion(device, work, [&](Region region, int thread) {
-      float* const band = shares + thread * share;
-      for (int64_t at = region.begin, end = region.end; at < end;) {
-        const int64_t taken = std::min({end - at, pixels - at % pixels, chunk_});
-        region.begin = at % pixels;
-        region.end = std::min(region.begin + taken, out_.pixels());
-        RunPixels(at / pixels, region, band, band + band_size);
-        at += taken;
-      }
-    });
-  }
-
- private:
-  static constexpr int64_t kLeastChunk = 480;
-
-  int64_t WholeTiles(int64_t pixels) const {
-    const int64_t tile = groups_[0].kernel().tile_rows;
-    return CeilDiv(pixels, tile) * tile;
-  }
-
-  int64_t InputRows(int64_t output_rows) const {
-    return (output_rows - 1) * shape_.y.stride + shape_.y.extent();
-  }
-
-  // The bands of a far-reaching filter, or of one long row, would each be most of the image.
-  void RunOnPaddedCopy(CpuDevice& device) const {
-    Scratch scratch(device);
-    Images padded{nullptr, in_.batch, InputRows(out_.height), band_width_, in_.channels};
-    padded.data = scratch.Take<float>(padded.size());
-    device.ForEach(
-        padded.batch * padded.height,
-        [&](int64_t i) {
-          CopyBand(i / padded.height, i % padded.height - args_.pad_top, 1, padded.Row(0, i));
-        },
-        padded.row_size() / 4);
-    const ConvArgs args{{padded.data, padded.batch, padded.height, padded.width, padded.channels},
-                        out_,
-                        0,
-                        0,
-                        args_.epilogue};
-    DirectConv(shape_, groups_, args).Run(device);
-  }
-
-  // With one group and no dilation, a row of the filter reads one run of the image.
-  void ListTaps(Scratch& scratch) {
-    const bool joined = shape_.groups == 1 && shape_.x.dilation == 1;
-    const int64_t across = joined ? 1 : shape_.x.size;
-    const int64_t count = shape_.y.size * across;
-    auto* taps = scratch.Take<int64_t>(count);
-    for (int64_t i = 0; i < count; ++i) {
-      taps[i] = (i / across * shape_.y.dilation * band_width_ + i % across * shape_.x.dilation) *
-                in_.channels;
-    }
-    patches_ = {.stride = shape_.x.stride * in_.channels,
-                .depth = groups_[0].rows() / count,
-                .taps = {taps, static_cast<size_t>(count)},
-                .image_width = out_.width,
-                .image_row_stride = shape_.y.stride * band_width_ * in_.channels};
-  }
-
-  void CopyBand(int64_t image, int64_t top, int64_t rows, float* band) const {
-    const int64_t channels = in_.channels;
-    const int64_t left = std::min(args_.pad_left, band_width_);
-    const int64_t inside = std::min(in_.width, band_width_ - left);
-    for (int64_t y = top; y < top + rows; ++y, band += band_width_ * channels) {
-      if (y < 0 || y >= in_.height) {
-        std::fill_n(band, band_width_ * channels, 0.F);
-        continue;
-      }
-      float* const start = std::fill_n(band, left * channels, 0.F);
-      if (args_.planar_input && channels > 1) {
-        Transpose(in_.Row(image, 0) + y * in_.width, in_.pixels(), start, channels, channels,
-                  inside);
-      } else {
-        std::copy_n(in_.Row(image, y), inside * channels, start);
-      }
-      std::fill(start + inside * channels, band + band_width_ * channels, 0.F);
-    }
-  }
-
-  void RunPixels(int64_t image, const Region& region, float* band, float* memory) const {
-    const auto [begin, end, first_panel, end_panel] = region;
-    const int64_t row = begin / out_.width;
-    const int64_t top = row * shape_.y.stride - args_.pad_top;
-    if (copies_) CopyBand(image, top, InputRows((end - 1) / out_.width - row + 1), band);
-    float* const c = out_.Row(image, row);
-    PanelProduct product{patches_, c, out_.channels, args_.epilogue, nullptr, memory};
-    if (end_panel - first_panel == groups_[0].panels().size()) product.streamed_end = streamed_end_;
-    product.a.data = copies_ ? band : in_.Row(image, top);
-    Epilogue& epilogue = product.epilogue;
-    epilogue.residual = Advance(epilogue.residual, c - out_.data);
-    const int64_t skipped = row * out_.width;
-    if (by_output_ != nullptr)
-      return MultiplyFewOutputs(product, by_output_, begin - skipped, end - skipped);
-    for (const PackedMatrix& group : groups_) {
-      group.Multiply(product, {begin - skipped, end - skipped, first_panel, end_panel});
-      product.a.data = product.a.floats() + shape_.inputs / shape_.groups;
-      product.c += group.columns();
-      epilogue.bias = Advance(epilogue.bias, group.columns());
-      epilogue.residual = Advance(epilogue.residual, group.columns());
-    }
-  }
-
-  const FilterShape& shape_;
-  std::span<const PackedMatrix> groups_;
-  const ConvArgs& args_;
-  const ConstImages& in_;
-  const Images& out_;
-  bool copies_;
-  const float* streamed_end_ = nullptr;
-  int64_t band_width_;  // In pixels.
-  int64_t chunk_;       // The most output pixels that one band serves.
-  Patches patches_;
-  float* by_output_ = nullptr;  // The weights, if there are few outputs.
-};
 
 bool IsPointwise(const FilterShape& shape, const ConvArgs& args) {
   return shape.groups == 1 && shape.y.size * shape.x.size == 1 &&
@@ -291,7 +136,7 @@ void ConvFilter::Run(CpuDevice& device, ConvMethod method, const ConvArgs& given
   const ConvArgs args = turns ? Turned(given) : given;
   switch (method) {
     case ConvMethod::kDirect:
-      return DirectConv(shape, groups_, args).Run(device);
+      return DirectConv(device, shape, groups_, args);
     case ConvMethod::kProduct:
       return Gemm(device, args.in.batch * args.in.pixels(), args.in.data, shape.inputs, groups_[0],
                   args.out.data, shape.outputs, args.epilogue);
@@ -323,7 +168,7 @@ void ConvUnpacked(CpuDevice& device, const float* weights, const FilterShape& sh
     part.out.data += first;
     part.epilogue.bias = Advance(args.epilogue.bias, first);
     part.epilogue.residual = Advance(args.epilogue.residual, first);
-    DirectConv(shape, {&some, 1}, part).Run(device);
+    DirectConv(device, shape, {&some, 1}, part);
   }
 }
 

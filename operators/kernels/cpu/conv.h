@@ -74,12 +74,16 @@ class ConvFilter {
   void Run(CpuDevice& device, const ConvArgs& args) const {
     Run(device, ChooseMethod(device, args), args);
   }
-  // For a depthwise filter that reads what a 1x1 filter and its epilogue make of `args.in`. That
-  // passes through the cache in bands, and is never stored whole. Neither layer has a residual.
+  // For a depthwise or 1x1 filter that reads what a 1x1 filter and its epilogue make of `args.in`.
+  // That passes through the cache in bands, and is never stored whole. Only a 1x1 filter may have a
+  // residual, and only as the second.
   void RunAfter(CpuDevice& device, const ConvFilter& pointwise, const Epilogue& epilogue,
                 const ConvArgs& args) const;
 
  private:
+  void RunDepthwiseAfter(CpuDevice& device, const ConvFilter& pointwise, const Epilogue& epilogue,
+                         const ConvArgs& args) const;
+
   FilterShape shape_;
   PackedFloats depthwise_;            // If the filter is depthwise.
   std::vector<PackedMatrix> groups_;  // Otherwise, (height, width, inputs) by outputs for each.

@@ -10,6 +10,11 @@
 
 namespace oar::cpu {
 
+// `groups` has the packed filter of each group. It may have fewer columns than `args.out` has
+// channels, and the rest are then left alone.
+void DirectConv(CpuDevice& device, const FilterShape& shape, std::span<const PackedMatrix> groups,
+                const ConvArgs& args);
+
 // Gives [height, width, channels]. Channels that do not fill a vector are repeated until they do.
 PackedFloats PackDepthwise(const Device& device, const float* weights, const FilterShape& shape,
                            const float* scales);

@@ -112,9 +112,8 @@ HWY_NOINLINE void RunTile(const Row& row, const Phase& phase, int64_t x, uint32_
 }
 
 // There is a dilation only with a stride of 1.
-template <int kSize, int kStride>
+template <int kSize, int kStride, int kCount = kTilePixels>
 void RunRow(const Row& row) {
-  constexpr int kCount = kTilePixels;
   constexpr int64_t kColumns = (kCount - 1) * kStride + kSize;
   const ConvArgs& args = row.args;
   const int64_t dilation = row.axis.dilation;
@@ -234,6 +233,8 @@ void RunAnyRow(const Row& row) {
 
 auto RowFunction(const FilterAxis& axis, int64_t channels) {
   if (channels >= kLanes && axis.stride <= (axis.dilation == 1 ? 2 : 1)) {
+    // Pixels that lie a multiple of 1 KiB apart compete for the same few sets of the cache.
+    if (axis.size == 3 && axis.stride == 1 && channels % 256 == 0) return RunRow<3, 1, 4>;
     if (axis.size == 3) return axis.stride == 1 ? RunRow<3, 1> : RunRow<3, 2>;
     if (axis.size == 5) return axis.stride == 1 ? RunRow<5, 1> : RunRow<5, 2>;
     if (axis.size == 7 && axis.stride == 1) return RunRow<7, 1>;

@@ -57,10 +57,16 @@ void PoolRow(const ConstImages& in, int64_t image, const PoolRange& y, const Poo
              float* row, float* out, int64_t width) {
   const int64_t channels = in.channels;
   FoldArrays<kMax>(in.Row(image, y.begin), in.row_size(), y.end - y.begin, 1, row, in.row_size());
-  for (const PoolRange& x : std::span(columns, width)) {
+  for (int64_t i = 0, count = 1; i < width; i += count, count = 1) {
+    // Windows that move by one pixel fold together, as one pixel of many channels.
+    const PoolRange& x = columns[i];
+    while (i + count < width &&
+           columns[i + count] == PoolRange{x.begin + count, x.end + count, x.divisor}) {
+      ++count;
+    }
     const float factor = kMax ? 1 : 1 / static_cast<float>(y.divisor * x.divisor);
-    FoldArrays<kMax>(row + x.begin * channels, channels, x.end - x.begin, factor, out, channels);
-    out += channels;
+    FoldArrays<kMax>(row + x.begin * channels, channels, x.end - x.begin, factor,
+                     out + i * channels, count * channels);
   }
 }
 

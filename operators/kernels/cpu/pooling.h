@@ -10,6 +10,8 @@ namespace oar::cpu {
 
 // The inputs of one output along one axis. They lie inside the image, and there may be none.
 struct PoolRange {
+  bool operator==(const PoolRange&) const = default;
+
   int64_t begin;
   int64_t end;
   int64_t divisor;  // An average divides by the product of both axes' divisors.

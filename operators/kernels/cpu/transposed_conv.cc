@@ -1,6 +1,7 @@
 // Transposed convolution, an output row at a time: an input row times a row of the filter gives
 // all that it adds to that output row.
 #include <algorithm>
+#include <cstring>
 
 #include "operators/kernels/common/workers.h"
 #include "operators/kernels/cpu/conv.h"
@@ -28,6 +29,15 @@ void RepeatPixel(const float* pixel, int64_t channels, int64_t pixels, float* to
 // The first of `size` inputs whose first tap falls at or after `at`; or `size`.
 int64_t FirstInput(const FilterAxis& axis, int64_t at, int64_t size) {
   return std::clamp<int64_t>(CeilDiv(at, axis.stride), 0, size);
+}
+
+// Joins the first `columns` floats of `count` rows, which lie `stride` apart, kStep at a time.
+template <int kStep>
+void DealOut(const float* from, int64_t stride, int64_t columns, int64_t count, float* to) {
+  for (int64_t j = 0; j < columns; j += kStep) {
+    for (int64_t i = 0; i < count; ++i)
+      std::memcpy(to + i * columns + j, from + i * stride + j, kStep * sizeof(float));
+  }
 }
 
 constexpr int64_t kPieceInputs = 4 * kFloatTileRows;
@@ -144,9 +154,9 @@ void TransposedConvFilter::RunNarrowTiles(CpuDevice& device, const ConvArgs& arg
           MultiplyPanel({{in.Row(0, y), in.channels, in.channels}, own, padded.width, {bias}},
                         padded, whole_.data<float>(), 0, in.width);
           float* const first = out.Row(0, y * shape_.y.size);
-          for (int64_t i = 0; i < whole_.columns(); ++i) {
-            float* to = first + i / columns * out.row_size() + i % columns;
-            for (int64_t x = 0; x < in.width; ++x) to[x * columns] = own[x * padded.width + i];
+          for (int64_t i = 0; i < shape_.y.size; ++i) {
+            (columns % 2 == 0 ? DealOut<2> : DealOut<1>)(own + i * columns, padded.width, columns,
+                                                         in.width, first + i * out.row_size());
           }
           Activate(args.epilogue.activation, first, first, shape_.y.size * out.row_size());
         }

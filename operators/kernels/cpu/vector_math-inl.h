@@ -196,8 +196,9 @@ HWY_INLINE void Gelu(Vec (&x)[kCount]) {
     sizes[i] = hn::Abs(AtMost(x[i], Splat(kEnd)));
     tails[i] = Splat(-2.78074253e-7F);
   }
-  constexpr float kCoefficients[] = {7.23913308e-6F,  -5.8955171e-5F, 3.06380789e-5F, 1.51010556e-3F,
-                                     -6.77038217e-4F, -0.0319256559F, -0.091457963F,  0.917004049F};
+  constexpr float kCoefficients[] = {7.23913308e-6F, -5.8955171e-5F,  3.06380789e-5F,
+                                     1.51010556e-3F, -6.77038217e-4F, -0.0319256559F,
+                                     -0.091457963F,  0.917004049F};
   OAR_UNROLL
   for (const float coefficient : kCoefficients) {
     OAR_UNROLL

@@ -30,34 +30,33 @@ struct Conv : Fused<Conv2D> {
   }
 };
 
-// A depthwise convolution that first applies a 1x1 one to its input.
-struct PointwiseDepthwise : Fused<Conv2D> {
+// A depthwise or 1x1 convolution that first applies a 1x1 one to its input.
+struct ConvPair : Conv {
   In first_filter;
   Affine first_affine;
   cpu::Activation first_activation;
-  trait::ChannelsLast layouts;
 
   void Make(OpProtoMaker& maker) {
-    Fused::Make(maker);
+    Conv::Make(maker);
     maker.AddInput(first_filter, "FirstFilter", "The weights of the 1x1 layer.");
     maker.AddInput(first_affine.scale, "FirstChannelScale", "That layer's ChannelScale.")
         .Optional();
     maker.AddInput(first_affine.shift, "FirstChannelShift", "That layer's ChannelShift.")
         .Optional();
     Epilogue::AddAttrs(maker, first_activation, "first_");
-    AddTrait(maker, layouts);
   }
   void InferShape() {
     const ImageShape in = ImageShape::Of(x, layout);
     OAR_ENFORCE(DimsMatch(in.channels, first_filter.dim(1)), "Input ", x.dims(),
                 " does not suit Filter ", first_filter.dims());
     const Window taps = ResolveWindow(in);
-    const ImageShape result{in.batch, groups, taps.rows.OutputSize(in.height),
+    const ImageShape result{in.batch, filter.dim(0), taps.rows.OutputSize(in.height),
                             taps.columns.OutputSize(in.width), layout};
     geometry = {in, result, taps, groups};
     out.Set(x.dtype(), result.dims());
     epilogue.ShareLoD(out);
-    if (layout == Layout::kChannelsFirst) layouts = {"Input Output"};
+    if (residual) BroadcastWith(out, residual.dims());
+    if (layout == Layout::kChannelsFirst) layouts = {"Input Residual Output"};
   }
 };
 
@@ -81,6 +80,10 @@ cpu::FilterShape ShapeOf(const ConvGeometry& conv, int64_t inputs, int64_t outpu
   return {inputs, outputs, along(conv.window.rows), along(conv.window.columns), conv.groups};
 }
 
+cpu::FilterShape ShapeOf(const Conv& op) {
+  return ShapeOf(op.geometry, op.filter.dim(1) * op.groups, op.filter.dim(0));
+}
+
 template <class Op>
 cpu::ConvArgs ArgsOf(const Op& op, const ImageShape& in, const ImageShape& out) {
   return {View(op.x.template data<float>(), in),
@@ -88,6 +91,25 @@ cpu::ConvArgs ArgsOf(const Op& op, const ImageShape& in, const ImageShape& out) 
           op.geometry.window.rows.before,
           op.geometry.window.columns.before,
           {op.affine.shift.template data<float>(), nullptr, op.epilogue.activation}};
+}
+
+// Calls `run(args)`, and sees to the residual.
+template <class Run>
+void Convolve(const Conv& op, CpuDevice& device, const Run& run) {
+  cpu::ConvArgs args = ArgsOf(op, op.geometry.in, op.geometry.out);
+  args.planar_input = op.planar_input;
+  if (!op.residual || op.residual.dims() == op.geometry.out.dims()) {
+    args.epilogue.residual = op.residual.data<float>();
+    return run(args);
+  }
+  // The sum has turned out to broadcast.
+  Scratch scratch(device);
+  args.out.data = scratch.Take<float>(args.out.size());
+  args.epilogue.activation = {};
+  run(args);
+  cpu::CombineImages(device, cpu::BinaryOp::kAdd, View<const float>(args.out.data, op.geometry.out),
+                     Read(op.residual, op.layout), op.epilogue.activation,
+                     Write(op.out, op.layout));
 }
 
 // Null if no other step has packed it, and it may not be packed now.
@@ -111,12 +133,8 @@ struct ConvKernel {
   std::shared_ptr<const cpu::ConvFilter> filter;
   cpu::ConvMethod method{};  // From Prepare.
 
-  static cpu::FilterShape Shape(const Conv& op) {
-    return ShapeOf(op.geometry, op.filter.dim(1) * op.groups, op.filter.dim(0));
-  }
-
   void Pack(const Conv& op, CpuDevice& device) {
-    const cpu::FilterShape shape = Shape(op);
+    const cpu::FilterShape shape = ShapeOf(op);
     const bool fits = shape.groups > 1 || cpu::ConvFilter::Fits(device, shape);
     filter = PackFilter(device, op.filter, op.affine.scale, shape, op.precision, fits);
   }
@@ -132,45 +150,30 @@ struct ConvKernel {
                                            op.planar_input});
   }
 
-  void Run(const Conv& op, CpuDevice& device, const cpu::ConvArgs& args) const {
-    if (filter) return filter->Run(device, method, args);
-    cpu::ConvUnpacked(device, op.filter.data<T>(), Shape(op), op.affine.scale.data<T>(), args);
-  }
-
   void Compute(const Conv& op, CpuDevice& device) const {
-    cpu::ConvArgs args = ArgsOf(op, op.geometry.in, op.geometry.out);
-    args.planar_input = op.planar_input;
-    if (!op.residual || op.residual.dims() == op.geometry.out.dims()) {
-      args.epilogue.residual = op.residual.data<T>();
-      return Run(op, device, args);
-    }
-    // The sum has turned out to broadcast.
-    Scratch scratch(device);
-    args.out.data = scratch.Take<T>(args.out.size());
-    args.epilogue.activation = {};
-    Run(op, device, args);
-    cpu::CombineImages(device, cpu::BinaryOp::kAdd, View<const T>(args.out.data, op.geometry.out),
-                       Read(op.residual, op.layout), op.epilogue.activation,
-                       Write(op.out, op.layout));
+    Convolve(op, device, [&](const cpu::ConvArgs& args) {
+      if (filter) return filter->Run(device, method, args);
+      cpu::ConvUnpacked(device, op.filter.data<T>(), ShapeOf(op), op.affine.scale.data<T>(), args);
+    });
   }
 };
 
 template <class T>
-struct PointwiseDepthwiseKernel {
-  std::shared_ptr<const cpu::ConvFilter> pointwise;
-  std::shared_ptr<const cpu::ConvFilter> depthwise;
+struct ConvPairKernel {
+  std::shared_ptr<const cpu::ConvFilter> first;
+  std::shared_ptr<const cpu::ConvFilter> second;
 
-  void Pack(const PointwiseDepthwise& op, CpuDevice& device) {
-    pointwise = PackFilter(device, op.first_filter, op.first_affine.scale,
-                           {op.first_filter.dim(1), op.groups}, op.precision);
-    depthwise = PackFilter(device, op.filter, op.affine.scale,
-                           ShapeOf(op.geometry, op.groups, op.groups), op.precision);
+  void Pack(const ConvPair& op, CpuDevice& device) {
+    first = PackFilter(device, op.first_filter, op.first_affine.scale,
+                       {op.first_filter.dim(1), op.first_filter.dim(0)}, op.precision);
+    second = PackFilter(device, op.filter, op.affine.scale, ShapeOf(op), op.precision);
   }
 
-  void Compute(const PointwiseDepthwise& op, CpuDevice& device) const {
-    depthwise->RunAfter(device, *pointwise,
-                        {op.first_affine.shift.data<T>(), nullptr, op.first_activation},
-                        ArgsOf(op, op.geometry.in, op.geometry.out));
+  void Compute(const ConvPair& op, CpuDevice& device) const {
+    Convolve(op, device, [&](const cpu::ConvArgs& args) {
+      second->RunAfter(device, *first,
+                       {op.first_affine.shift.data<T>(), nullptr, op.first_activation}, args);
+    });
   }
 };
 
@@ -196,8 +199,7 @@ struct TransposedConvKernel {
 
 OAR_REGISTER(registry) {
   registry.Op<Conv>("oar.conv2d").Kernels<ConvKernel>(kCpu, kFloat32);
-  registry.Op<PointwiseDepthwise>("oar.pointwise_depthwise")
-      .Kernels<PointwiseDepthwiseKernel>(kCpu, kFloat32);
+  registry.Op<ConvPair>("oar.conv2d_pair").Kernels<ConvPairKernel>(kCpu, kFloat32);
   registry.Op<TransposedConv>("oar.conv2d_transpose").Kernels<TransposedConvKernel>(kCpu, kFloat32);
 }
 

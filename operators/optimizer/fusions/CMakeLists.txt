@@ -2,6 +2,7 @@
 oar_ops(
   add_layer_norm.cc
   attention.cc
+  convolve_parts.cc
   deformable_attention.cc
   fold_padding.cc
   gated_shortcut.cc

@@ -63,6 +63,15 @@ LinearMap LinearMap::Then(const LinearMap& next) const {
   return both;
 }
 
+LinearMap LinearMap::Part(std::span<const int64_t> columns, bool shifts) const {
+  LinearMap part{outputs, std::ssize(columns), {}, {}};
+  for (int64_t row = 0; row < outputs; ++row) {
+    for (const int64_t column : columns) part.matrix.push_back(matrix[row * inputs + column]);
+  }
+  if (shifts) part.shift = shift;
+  return part;
+}
+
 Linear::Linear(const Pattern& x) : product_(Op(IsLinear, {x})), biased_(WithAnyBias(product_)) {}
 
 std::optional<LinearMap> Linear::Fold(const Match& m, const Uses& uses) const {
@@ -83,15 +92,20 @@ Var* Linear::AddTo(Rewrite& m, Var* x, const LinearMap& map) {
   return Shifted(m, product, map, {map.outputs});
 }
 
-bool IsProjection(const Node& node) {
+bool IsFoldableConv(const Node& node) {
   const auto* conv = TraitOf<Conv2D>(&node);
-  if (conv == nullptr || node.As<Conv2DTranspose>() != nullptr) return false;
+  return conv != nullptr && node.As<Conv2DTranspose>() == nullptr && !conv->bias &&
+         conv->layout == Layout::kChannelsFirst && IsWeight(node.Input("Filter"));
+}
+
+bool IsProjection(const Node& node) {
+  if (!IsFoldableConv(node)) return false;
+  const Conv2D& conv = *node.As<Conv2D>();
   const auto is_plain = [](const WindowAxis& axis) {
     return axis.size == 1 && axis.stride == 1 && axis.before == 0 && axis.after == 0;
   };
-  return conv->layout == Layout::kChannelsFirst && conv->groups == 1 && !conv->bias &&
-         IsWeight(node.Input("Filter")) && is_plain(conv->geometry.window.rows) &&
-         is_plain(conv->geometry.window.columns);
+  return conv.groups == 1 && is_plain(conv.geometry.window.rows) &&
+         is_plain(conv.geometry.window.columns);
 }
 
 Convolution::Convolution(const Pattern& x, bool (*test)(const Node&))
@@ -108,10 +122,11 @@ std::optional<LinearMap> Convolution::Fold(const Match& m, const Uses& uses) con
       m[conv_], 1, {m.node(biased_), m.node(normed_)});
 }
 
-Var* Convolution::AddLike(Rewrite& m, const Node& conv, const LinearMap& map) {
-  Var* filter = m.NewWeight(map.matrix, conv.Input("Filter")->dims);
-  Var* sums =
-      m.Add(conv.type(), {{"Input", {conv.Input("Input")}}, {"Filter", {filter}}}, conv.attrs);
+Var* Convolution::AddLike(Rewrite& m, const Node& conv, Var* x, const LinearMap& map) {
+  Dims dims = conv.Input("Filter")->dims;
+  dims[1] = map.inputs / (dims[2] * dims[3]);
+  Var* filter = m.NewWeight(map.matrix, dims);
+  Var* sums = m.Add(conv.type(), {{"Input", {x}}, {"Filter", {filter}}}, conv.attrs);
   return Shifted(m, sums, map, {map.outputs, 1, 1});
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <optional>
+#include <span>
 #include <vector>
 
 #include "operators/optimizer/fusion.h"
@@ -12,6 +13,8 @@ namespace oar::optimizer {
 struct LinearMap {
   // This map and then `next`, as one.
   LinearMap Then(const LinearMap& next) const;
+  // What the inputs in `columns` add to the result. The shift is kept only if `shifts`.
+  LinearMap Part(std::span<const int64_t> columns, bool shifts) const;
 
   int64_t outputs;
   int64_t inputs;
@@ -53,8 +56,8 @@ class Convolution {
   // None if the ops after the convolution do not fold into it, or if its filter has too many
   // readers.
   std::optional<LinearMap> Fold(const Match& m, const Uses& uses) const;
-  // Adds a layer with the input and the windows of `conv`, and returns its result.
-  static Var* AddLike(Rewrite& m, const Node& conv, const LinearMap& map);
+  // Adds a layer of `x` with the windows of `conv`, and returns its result.
+  static Var* AddLike(Rewrite& m, const Node& conv, Var* x, const LinearMap& map);
 
  private:
   Pattern conv_;
@@ -62,7 +65,9 @@ class Convolution {
   Pattern normed_;
 };
 
-// Whether it is such a convolution, of 1x1.
+// Whether it is such a convolution.
+bool IsFoldableConv(const Node& node);
+// Whether it is one of 1x1.
 bool IsProjection(const Node& node);
 
 // Those convolutions, which are the same map for each pixel.

@@ -14,10 +14,7 @@ namespace {
 
 // SAME padding is left out, since only a run can tell where it puts the taps.
 bool IsBranch(const Node& node) {
-  const auto* conv = TraitOf<Conv2D>(&node);
-  return conv != nullptr && node.As<Conv2DTranspose>() == nullptr && !conv->bias &&
-         conv->layout == Layout::kChannelsFirst && IsWeight(node.Input("Filter")) &&
-         conv->window.padding != WindowAttrs::Padding::kSame;
+  return IsFoldableConv(node) && node.As<Conv2D>()->window.padding != WindowAttrs::Padding::kSame;
 }
 
 // Which tap of `large` reads what this tap of `small` does. None unless that holds for every output
@@ -136,7 +133,7 @@ bool MergeIntoFirst(Rewrite& m, SumOfImages sum, const Convolution& layer,
   m.AlsoReplace(sum.additions);
   m.AlsoReplace(first.match.nodes());
   std::erase(sum.terms, first.term);
-  Var* result = Convolution::AddLike(m, *first.conv, *merged);
+  Var* result = Convolution::AddLike(m, *first.conv, first.conv->Input("Input"), *merged);
   for (Var* term : sum.terms) result = m.Add("elementwise_add", {{"X", {result}}, {"Y", {term}}});
   m.ReplaceBy(result);
   return true;

@@ -58,16 +58,9 @@ std::vector<Term> TermsOf(const Uses& uses, const Node& writer) {
 }
 
 Var* Project(Rewrite& m, const Term& term, const LinearMap& whole, bool shifts) {
-  LinearMap map{whole.outputs, std::ssize(term.columns), {}, {}};
-  for (int64_t row = 0; row < whole.outputs; ++row) {
-    for (const int64_t column : term.columns) {
-      map.matrix.push_back(whole.matrix[row * whole.inputs + column]);
-    }
-  }
-  if (shifts) map.shift = whole.shift;
   Var* x =
       term.parts.size() == 1 ? term.parts[0] : m.Add("concat", {{"X", term.parts}}, {{"axis", 1}});
-  return Projection::AddTo(m, x, map);
+  return Projection::AddTo(m, x, whole.Part(term.columns, shifts));
 }
 
 // Each resize is added to what is already there, which costs it no step of its own.

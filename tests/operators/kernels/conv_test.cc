@@ -1,124 +1,13 @@
 #include "operators/kernels/cpu/conv.h"
 
-#include <cstring>
-#include <functional>
-#include <optional>
-
 #include "operators/kernels/cpu/conv_methods.h"
-#include "operators/kernels/cpu/vector_math.h"
 #include "platform/allocator.h"
-#include "tests/operators/kernels/kernel_testing.h"
+#include "tests/operators/kernels/conv_testing.h"
 
 namespace oar::cpu {
 namespace {
 
 OAR_TEST_EACH_ISA(ConvTest);
-
-struct Case {
-  FilterShape filter;
-  int64_t height;
-  int64_t width;
-  std::array<int64_t, 4> pads;  // Top, bottom, left, right.
-  bool planar = false;
-  bool transposed = false;
-  int64_t batch = 2;
-  bool packed = true;
-  int64_t zeros_from = -1;                // The column from which the inputs are 0, if any.
-  std::optional<ConvMethod> method = {};  // For images that are too small for it to be chosen.
-
-  int64_t OutSize(const FilterAxis& axis, int64_t in, int64_t padding) const {
-    return transposed ? (in - 1) * axis.stride + axis.extent() - padding
-                      : (in + padding - axis.extent()) / axis.stride + 1;
-  }
-};
-
-// The input coordinate that `tap` joins to output coordinate `at`, or -1.
-int64_t Source(const Case& c, const FilterAxis& axis, int64_t pad, int64_t at, int64_t tap) {
-  if (!c.transposed) return at * axis.stride + tap * axis.dilation - pad;
-  const int64_t spread = at + pad - tap * axis.dilation;
-  return spread >= 0 && spread % axis.stride == 0 ? spread / axis.stride : -1;
-}
-
-// Unless `size` is null, it gets the size of the window: the sum of each input's magnitude
-// times its entry in `worths`, which are laid out like the weights.
-double PlainSum(const Case& c, const ConvArgs& args, const float* weights, int64_t index,
-                const float* worths = nullptr, double* size = nullptr) {
-  const FilterShape& f = c.filter;
-  const int64_t output = index % f.outputs;
-  const int64_t pixel = index / f.outputs % args.out.pixels();
-  const float* image = args.in.Row(index / f.outputs / args.out.pixels(), 0);
-  const int64_t inputs = f.inputs / f.groups;
-  const int64_t first = output / (f.outputs / f.groups) * inputs;
-  const int64_t taps = f.y.size * f.x.size;
-  double sum = 0;
-  for (int64_t tap = 0; tap < taps; ++tap) {
-    const int64_t y = Source(c, f.y, args.pad_top, pixel / args.out.width, tap / f.x.size);
-    const int64_t x = Source(c, f.x, args.pad_left, pixel % args.out.width, tap % f.x.size);
-    if (y < 0 || y >= c.height || x < 0 || x >= c.width) continue;
-    for (int64_t i = 0; i < inputs; ++i) {
-      const int64_t at = c.planar ? ((first + i) * c.height + y) * c.width + x
-                                  : (y * c.width + x) * f.inputs + first + i;
-      const int64_t pair = c.transposed ? i * f.outputs + output : output * inputs + i;
-      sum += double{image[at]} * weights[pair * taps + tap];
-      if (size == nullptr) continue;
-      *size += std::abs(double{image[at]}) * worths[pair * taps + tap];
-    }
-  }
-  return sum;
-}
-
-bool TransformsPay(const FilterShape& f, const ConvArgs& args) {
-  if (SuitsFourier(f)) return FourierPays(f, args);
-  return f.y.size == 1 ? Winograd1DPays(f, args) : WinogradPays(f, args);
-}
-
-// Returns whether a method with transforms pays for the images.
-bool Check(CpuDevice& device, const Case& c) {
-  static int calls = 0;
-  const FilterShape& f = c.filter;
-  ConvArgs args{{nullptr, c.batch, c.height, c.width, f.inputs},
-                {nullptr, c.batch, c.OutSize(f.y, c.height, c.pads[0] + c.pads[1]),
-                 c.OutSize(f.x, c.width, c.pads[2] + c.pads[3]), f.outputs},
-                c.pads[0],
-                c.pads[2],
-                {},
-                c.planar};
-  const Array in(args.in.size());
-  const Array out(args.out.size());
-  const Array residual(out.size());
-  const Array bias(f.outputs);
-  const Array factors(f.outputs);
-  const float* scales = calls % 2 == 0 ? factors.data() : nullptr;
-  const Array weights(f.inputs / f.groups * f.outputs * f.y.size * f.x.size);
-  for (int64_t i = 0; i < in.size() && c.zeros_from >= 0; ++i) {
-    if (i / f.inputs % c.width >= c.zeros_from) in[i] = 0;
-  }
-  args.in.data = in.data();
-  args.out.data = out.data();
-  args.epilogue = {++calls % 5 != 0 ? bias.data() : nullptr,
-                   calls % 3 == 0 && !c.transposed ? residual.data() : nullptr, NextActivation()};
-  std::vector<double> expected(out.size());
-  for (int64_t i = 0; i < out.size(); ++i) {
-    double sum = PlainSum(c, args, weights.data(), i);
-    if (scales != nullptr) sum *= scales[i % f.outputs];
-    if (args.epilogue.bias != nullptr) sum += bias[i % f.outputs];
-    if (args.epilogue.residual != nullptr) sum += residual[i];
-    expected[i] = Reference(args.epilogue.activation, sum);
-  }
-  const CpuDevice loader(1);  // The weights do not count against the limit of `device`.
-  if (c.transposed) {
-    TransposedConvFilter(loader, weights.data(), f, scales).Run(device, args);
-  } else if (c.packed) {
-    const ConvFilter filter(loader, weights.data(), f, scales);
-    filter.Run(device, c.method.value_or(filter.ChooseMethod(device, args)), args);
-  } else {
-    ConvUnpacked(device, weights.data(), f, scales, args);
-  }
-  EXPECT_TRUE(Near(out, expected, 1e-4))
-      << f.inputs << " to " << f.outputs << " channels, filter " << f.y.size << "x" << f.x.size
-      << ", stride " << f.x.stride << ", image " << c.height << "x" << c.width;
-  return TransformsPay(f, args);
-}
 
 TEST_P(ConvTest, DenseMatchesAPlainLoop) {
   for (const int outputs : {1, 5, 8, 18, 33}) {
@@ -139,6 +28,23 @@ TEST_P(ConvTest, DenseSharesOutBandsAndPanels) {
   Check(device_, {{3, 9, {3}, {3}}, 31, 37, {1, 1, 1, 1}, true});
   Check(device_, {{2, 8, {3, 2}, {3}}, 15, 150, {1, 1, 1, 1}});
   Check(device_, {{30, 100, {3, 2}, {3, 2}}, 5, 7, {1, 1, 1, 1}});
+}
+
+// Of these, only the ends of the rows and the first and last rows are copied.
+TEST_P(ConvTest, DenseReadsWideImagesInPlace) {
+  for (const int outputs : {2, 8, 19}) {
+    Check(device_, {{17, outputs, {3, 2}, {3, 2}}, 15, 211, {1, 1, 1, 1}});
+    Check(device_, {{5, outputs, {2}, {2}}, 6, 97, {0, 1, 0, 1}});
+    Check(device_, {{3, outputs, {3}, {3, 1, 2}}, 7, 101, {1, 1, 0, 0}});
+    Check(device_, {{2, outputs, {2}, {4, 3}}, 4, 410, {5, 3, 41, 2}});
+    Check(device_, {{2, outputs, {1}, {2}}, 3, 200, {0, 0, 0, 30}});
+  }
+  Check(device_, {{6, 18, {3}, {3}, 2}, 7, 99, {1, 1, 1, 1}});
+  Check(device_, {.filter = {3, 49, {2}, {3}},
+                  .height = 6,
+                  .width = 96,
+                  .pads = {1, 0, 1, 1},
+                  .packed = false});
 }
 
 TEST_P(ConvTest, DenseSlicesADeepFilter) {
@@ -198,6 +104,13 @@ TEST_P(ConvTest, DepthwiseMatchesAPlainLoop) {
   }
 }
 
+TEST_P(ConvTest, DepthwiseTakesFewerPixelsWhereChannelsCrowdTheCache) {
+  for (const int width : {1, 2, 7, 14}) {
+    Check(device_, {{256, 256, {3}, {3}, 256}, 3, width, {1, 1, 1, 1}});
+  }
+  Check(device_, {{256, 256, {3, 2}, {3, 1, 2}, 256}, 5, 19, {0, 1, 2, 3}});
+}
+
 TEST_P(ConvTest, WinogradMatchesAPlainLoop) {
   for (const int outputs : {16, 21, 35}) {
     EXPECT_TRUE(Check(device_, {{19, outputs, {3}, {3}}, 11, 14, {1, 1, 1, 1}}));
@@ -240,11 +153,6 @@ TEST_P(ConvTest, WinogradAlongARowMatchesAPlainLoop) {
   Check(device_, {{16, 16, {7}, {}}, 301, 1, {3, 3, 0, 0}});
 }
 
-Case Fourier(const FilterShape& filter, int64_t height, int64_t width, std::array<int64_t, 4> pads,
-             int64_t batch = 1) {
-  return {filter, height, width, pads, false, false, batch, true, -1, ConvMethod::kFourier};
-}
-
 TEST_P(ConvTest, FourierMatchesAPlainLoop) {
   EXPECT_TRUE(Check(device_, {{16, 19, {9}, {9}}, 11, 17, {4, 4, 4, 4}}));
   Check(device_, Fourier({19, 16, {7}, {7}}, 17, 18, {0, 0, 0, 0}));
@@ -279,185 +187,6 @@ TEST_P(ConvTest, FourierGivesEqualSamplesEqualBitsOnAnyNumberOfThreads) {
   for (const int threads : {1, 20}) {
     const std::vector<double> all = run(threads, kBatch);
     for (size_t i = 0; i < all.size(); ++i) ASSERT_EQ(all[i], alone[i % alone.size()]) << i;
-  }
-}
-
-// One layer for each of Winograd's loops, and one for Fourier transforms.
-const Case kTransformedCases[] = {
-    {{16, 19, {3}, {3}}, 11, 14, {1, 1, 1, 1}},
-    {{17, 16, {3, 1, 2}, {3, 1, 2}}, 15, 16, {2, 2, 2, 2}, false, false, 1},
-    {{67, 64, {3}, {3}}, 8, 11, {1, 1, 1, 1}, false, false, 1},
-    {{16, 19, {}, {7}}, 1, 203, {0, 0, 3, 3}},
-    {{17, 16, {}, {8, 1, 2}}, 2, 211, {}, false, false, 1},
-    Fourier({16, 17, {9}, {9}}, 5, 33, {4, 4, 4, 4})};
-
-// Changes the random inputs and weights of a case. `pixel` counts through the batch.
-struct Spoiler {
-  std::function<float(float value, int64_t pixel, int64_t channel, int64_t width)> input;
-  std::function<float(float value, int64_t output, int64_t input, int64_t tap)> weight = nullptr;
-  // Whether an input counts towards a window's size by its own weight, and not by the largest one
-  // of its pair of channels.
-  bool by_own_weights = false;
-};
-
-// Each output must be as exact as the size of its own window allows, on any number of threads.
-void CheckEachWindow(CpuDevice& device, const Case& c, const Spoiler& spoil) {
-  const FilterShape& f = c.filter;
-  ConvArgs args{{nullptr, c.batch, c.height, c.width, f.inputs},
-                {nullptr, c.batch, c.OutSize(f.y, c.height, c.pads[0] + c.pads[1]),
-                 c.OutSize(f.x, c.width, c.pads[2] + c.pads[3]), f.outputs},
-                c.pads[0],
-                c.pads[2]};
-  ASSERT_TRUE(c.method || TransformsPay(f, args)) << f.inputs;
-  const Array in(args.in.size());
-  const Array weights(f.depth() * f.outputs);
-  const int64_t taps = f.y.size * f.x.size;
-  for (int64_t i = 0; i < in.size(); ++i) {
-    in[i] = spoil.input(in[i], i / f.inputs, i % f.inputs, c.width);
-  }
-  for (int64_t i = 0; i < weights.size() && spoil.weight; ++i) {
-    weights[i] = spoil.weight(weights[i], i / f.depth(), i / taps % f.inputs, i % taps);
-  }
-  const ConvFilter filter(device, weights.data(), f);
-  const Array out(args.out.size());
-  const Array alone(out.size());
-  CpuDevice one(1);
-  args.in.data = in.data();
-  args.out.data = alone.data();
-  const ConvMethod method = c.method.value_or(filter.ChooseMethod(device, args));
-  filter.Run(one, method, args);
-  args.out.data = out.data();
-  filter.Run(device, method, args);
-  EXPECT_EQ(std::memcmp(out.data(), alone.data(), out.size() * sizeof(float)), 0);
-
-  std::vector<float> worths(weights.size());
-  for (int64_t i = 0; i < weights.size(); ++i) worths[i] = std::abs(weights[i]);
-  for (auto pair = worths.begin(); pair != worths.end() && !spoil.by_own_weights; pair += taps) {
-    std::fill_n(pair, taps, *std::max_element(pair, pair + taps));
-  }
-  for (int64_t i = 0; i < out.size(); ++i) {
-    double size = 0;
-    const double sum = PlainSum(c, args, weights.data(), i, worths.data(), &size);
-    const bool right = std::isfinite(sum) ? std::abs(out[i] - sum) <= 1e-5 * size
-                       : std::isnan(sum)  ? std::isnan(out[i])
-                                          : out[i] == sum;
-    ASSERT_TRUE(right) << "[" << i << "] is " << out[i] << ", not " << sum << ", with " << f.inputs
-                       << " inputs and " << taps << " taps";
-  }
-}
-
-void CheckEachWindow(CpuDevice& device, const Spoiler& spoil) {
-  for (const Case& c : kTransformedCases) CheckEachWindow(device, c, spoil);
-}
-
-// Fills the right part of each row, from a column that falls differently on each row's tiles.
-auto Masked(float fill) {
-  return [fill](float value, int64_t pixel, int64_t /*channel*/, int64_t width) {
-    return pixel % width > width / 2 + pixel / width / 3 ? fill : value;
-  };
-}
-
-TEST_P(ConvTest, TransformsKeepAMaskOutOfOtherWindows) {
-  CheckEachWindow(device_, {Masked(-1e9F)});
-  CheckEachWindow(device_, {Masked(1e4F)});
-}
-
-TEST_P(ConvTest, TransformsGiveExactZerosBesideOrdinaryValues) {
-  CheckEachWindow(device_, {Masked(0)});
-}
-
-TEST_P(ConvTest, TransformsKeepOutliersOfOneChannelOutOfOtherWindows) {
-  CheckEachWindow(device_, {[](float value, int64_t pixel, int64_t channel, int64_t /*width*/) {
-                    const float outliers[] = {NAN, 1e2F, 1e4F, INFINITY, 1e3F, -3e37F, -INFINITY};
-                    return pixel % 37 == 5 && channel == pixel % 16 ? outliers[pixel / 37 % 7]
-                                                                    : value;
-                  }});
-}
-
-TEST_P(ConvTest, TransformsSeeAnOutlierPastAChannelOfLargeValues) {
-  CheckEachWindow(device_, {[](float value, int64_t pixel, int64_t channel, int64_t /*width*/) {
-                              if (channel == 0) return value + 1e7F;
-                              return pixel % 37 == 5 && channel == 1 ? 1e5F : value;
-                            },
-                            [](float value, int64_t output, int64_t input, int64_t /*tap*/) {
-                              return (output == 0) == (input == 0) ? value : 0;
-                            }});
-}
-
-TEST_P(ConvTest, WinogradSeesAMaskThatTheWeightsHide) {
-  const Case& c = kTransformedCases[0];
-  CheckEachWindow(device_, c, {Masked(-1e9F), [](float value, int64_t, int64_t, int64_t tap) {
-                                 return tap == 0 ? value : 0;
-                               }});
-  CheckEachWindow(device_, c,
-                  {Masked(-1e9F), [](float, int64_t output, int64_t input, int64_t tap) {
-                     return static_cast<float>((input % 2 * 2 - 1) * (1 + output + tap));
-                   }});
-  CheckEachWindow(device_, c,
-                  {[](float value, int64_t pixel, int64_t channel, int64_t /*width*/) {
-                     return channel == 3 && pixel % 5 > 0 && pixel % 14 > 6 ? 0 : 1e3F * value;
-                   },
-                   [](float value, int64_t output, int64_t input, int64_t /*tap*/) {
-                     return output == input ? value : 0;
-                   }});
-}
-
-// Outliers of one channel, to which each output gives next to no weight at some taps.
-Spoiler BlindSpots(bool (*is_outlier)(int64_t y, int64_t x), float blind_weight) {
-  return {[=](float value, int64_t pixel, int64_t channel, int64_t width) {
-            return channel == 1 && is_outlier(pixel / width, pixel % width) ? 1e9F : value;
-          },
-          [=](float value, int64_t output, int64_t input, int64_t tap) {
-            if (input == 1 && tap % 16 == output) return blind_weight;
-            return value == 0 ? 0.5F : value;
-          },
-          true};
-}
-
-// No output pixel is small then, so the outputs alone do not show it.
-TEST_P(ConvTest, TransformsSeeAnOutlierThatLiesInEveryWindowOfATile) {
-  for (const float weight : {0.F, 1e-6F}) {
-    CheckEachWindow(device_, kTransformedCases[3],
-                    BlindSpots([](int64_t, int64_t x) { return x % 37 == 5; }, weight));
-    CheckEachWindow(device_, kTransformedCases[0],
-                    BlindSpots([](int64_t y, int64_t x) { return y == 9 && x == 13; }, weight));
-    CheckEachWindow(device_, Fourier({16, 16, {9}, {9}}, 16, 16, {}),
-                    BlindSpots([](int64_t y, int64_t x) { return y == 7 && x == 8; }, weight));
-  }
-  const Spoiler lattice = BlindSpots([](int64_t y, int64_t x) { return y % 3 + x % 3 == 0; }, 0);
-  CheckEachWindow(device_, {{16, 16, {3}, {3}}, 10, 14, {}}, lattice);
-  CheckEachWindow(device_, kTransformedCases[2], lattice);
-}
-
-TEST_P(ConvTest, APrunedRowFilterIgnoresAnOutlierWhereItHasNoWeight) {
-  const FilterShape f{16, 16, {}, {8}};
-  const Array weights(f.depth() * f.outputs);
-  for (int64_t i = 0; i < weights.size(); i += 4) weights[i] = 0;  // Taps 0 and 4.
-  const Array in(207 * 16);
-  const Array out(200 * 16);
-  const ConvArgs args{{in.data(), 1, 1, 207, 16}, {out.data(), 1, 1, 200, 16}};
-  ASSERT_TRUE(Winograd1DPays(f, args));
-  in[104 * 16] = 1e9F;
-  ConvFilter(device_, weights.data(), f).Run(device_, args);
-  for (int64_t i = 100 * 16; i < 101 * 16; ++i) {
-    EXPECT_NEAR(out[i], PlainSum({f, 1, 207}, args, weights.data(), i), 1e-4);
-  }
-}
-
-TEST_P(ConvTest, TransformsKeepAnInfiniteWeightInfinite) {
-  const Spoiler spoil{[](float value, int64_t, int64_t, int64_t) { return value; },
-                      [](float value, int64_t output, int64_t input, int64_t tap) {
-                        return output == 2 && input == 5 && tap == 1 ? INFINITY : value;
-                      }};
-  CheckEachWindow(device_, {{16, 16, {3}, {3}}, 10, 14, {}}, spoil);
-  CheckEachWindow(device_, kTransformedCases[4], spoil);
-  CheckEachWindow(device_, Fourier({16, 16, {5}, {5}}, 6, 7, {}), spoil);
-}
-
-TEST_P(ConvTest, ARefusedTileGetsItsWholeEpilogue) {
-  for (Case c : kTransformedCases) {
-    c.zeros_from = c.width / 2;
-    for (int i = 0; i < 4; ++i) Check(device_, c);
   }
 }
 
@@ -520,7 +249,8 @@ TEST_P(ConvTest, GivesTheSameBitsOnManyThreads) {
                                                     {{30, 100, {3, 2}, {3, 2}}, 14},
                                                     {{523, 523, {5}, {5}, 523}, 7},
                                                     {{165, 165, {4}, {4}, 165}, 19},
-                                                    {{328, 328, {3, 2}, {3, 2}, 328}, 14}};
+                                                    {{328, 328, {3, 2}, {3, 2}, 328}, 14},
+                                                    {{4, 30, {3, 2}, {3, 2}}, 200}};
   for (const auto& [f, size] : layers) {
     const Array weights(f.depth() * f.outputs);
     const Array in(size * size * f.inputs);
@@ -568,50 +298,6 @@ TEST_P(ConvTest, GivesTheSameBitsOnAnyNumberOfThreads) {
     filter.Run(device_, args);
     EXPECT_TRUE(Near(shared, alone.Doubles(), 0)) << f.inputs << " to " << f.outputs;
   }
-}
-
-// The oracle is the two layers in turn, which the tests above hold against a plain loop.
-void CheckJoined(CpuDevice& device, int64_t inputs, const Case& c) {
-  const FilterShape& f = c.filter;
-  const Array first_weights(inputs * f.outputs);
-  const Array second_weights(f.depth() * f.outputs);
-  const Array bias(2 * f.outputs);
-  const ConvFilter pointwise(device, first_weights.data(), {inputs, f.outputs});
-  const ConvFilter depthwise(device, second_weights.data(), f);
-  const Epilogue first{bias.data(), nullptr, NextActivation()};
-  const Array in(c.batch * c.height * c.width * inputs);
-  const Array between(in.size() / inputs * f.outputs);
-  const ConstImages images{in.data(), c.batch, c.height, c.width, inputs};
-  ConvArgs args{{between.data(), c.batch, c.height, c.width, f.outputs},
-                {nullptr, c.batch, c.OutSize(f.y, c.height, c.pads[0] + c.pads[1]),
-                 c.OutSize(f.x, c.width, c.pads[2] + c.pads[3]), f.outputs},
-                c.pads[0],
-                c.pads[2],
-                {bias.data() + f.outputs, nullptr, NextActivation()}};
-  const Array expected(args.out.size());
-  args.out.data = expected.data();
-  pointwise.Run(device,
-                {images, {between.data(), c.batch, c.height, c.width, f.outputs}, 0, 0, first});
-  depthwise.Run(device, args);
-
-  args.in = images;
-  const Array shared(expected.size());
-  args.out.data = shared.data();
-  depthwise.RunAfter(device, pointwise, first, args);
-  EXPECT_TRUE(Near(shared, expected.Doubles(), 1e-4)) << inputs << " to " << f.outputs;
-  const Array alone(expected.size());
-  args.out.data = alone.data();
-  CpuDevice one(1);
-  depthwise.RunAfter(one, pointwise, first, args);
-  EXPECT_TRUE(Near(alone, shared.Doubles(), 0)) << inputs << " to " << f.outputs;
-}
-
-TEST_P(ConvTest, JoinedLayersMatchTheTwoInTurn) {
-  CheckJoined(device_, 3, {{24, 24, {3, 2}, {3, 2}, 24}, 131, 85, {1, 1, 1, 1}});
-  CheckJoined(device_, 70, {{130, 130, {5}, {5}, 130}, 33, 62, {2, 0, 1, 3}, false, false, 1});
-  CheckJoined(device_, 2, {{64, 64, {2, 5}, {3, 3}, 64}, 47, 90, {7, 12, 0, 0}, false, false, 1});
-  CheckJoined(device_, 2, {{64, 64, {3, 2, 2}, {3}, 64}, 3, 1400, {2, 2, 0, 0}, false, false, 1});
-  CheckJoined(device_, 5, {{33, 33, {3, 2}, {3, 2}, 33}, 55, 56, {1, 1, 1, 1}, false, false, 3});
 }
 
 TEST_P(ConvTest, TransposedMatchesAPlainLoop) {

@@ -74,6 +74,15 @@ TEST_P(ImageTest, PoolsAnyWindows) {
   }
 }
 
+// Runs of them are folded together, up to one whose size or divisor differs.
+TEST_P(ImageTest, PoolsWindowsThatMoveByOnePixel) {
+  for (const int channels : {1, 3, 8, 21}) {
+    CheckPooling(
+        device_, Batch(2, 3, 9, channels), {{0, 2, 2}, {1, 3, 2}},
+        {{0, 2, 3}, {0, 3, 3}, {1, 4, 3}, {2, 5, 3}, {3, 6, 2}, {4, 7, 2}, {6, 9, 2}, {7, 9, 2}});
+  }
+}
+
 TEST_P(ImageTest, PoolsWholeImages) {
   for (const int channels : {1, 8, 35, 300}) {
     for (const int side : {1, 3, 7, 27}) {

@@ -45,6 +45,23 @@ TEST_P(VectorMathTest, ExpSigmoidAndTanhAreWithinFourUlp) {
   }
 }
 
+// Paddle's own 1 + erf(x) rounds to 6e-8, and so gives 0 from about -5.6 down.
+TEST_P(VectorMathTest, GeluIsWithinAFewUlpOfItsInput) {
+  std::vector<float> x;
+  for (int i = -20000; i < 3000; ++i) {
+    x.push_back(std::exp(static_cast<float>(i) / 1000));
+    x.push_back(-x.back());
+  }
+  std::vector<float> out(x.size());
+  Activate({Activation::kGelu}, x.data(), out.data(), std::ssize(x));
+  for (size_t i = 0; i < x.size(); ++i) {
+    ASSERT_NEAR(out[i], Reference({Activation::kGelu}, x[i]), 3 * FLT_EPSILON * std::abs(x[i]));
+    if (std::abs(x[i]) > 6) {
+      ASSERT_EQ(out[i], std::max(x[i], 0.F));
+    }
+  }
+}
+
 TEST_P(VectorMathTest, ActivationsHandleExtremes) {
   for (const Activation& f : kActivations) {
     for (const float x :

@@ -117,6 +117,49 @@ TEST(ParallelBranches, LeavesNearMisses) {
   }
 }
 
+// As in the stem of HGNetV2: a pooling and a convolution of the same images, joined.
+Variable JoinedStem(Network& net, int64_t channels = 8) {
+  const Variable x = net.ImageShape(9);
+  const Attributes same{{"padding_algorithm", "SAME"}};
+  Attributes pool{{"pooling_type", "max"}, {"ksize", {2, 2}}, {"ceil_mode", true}};
+  pool.insert(same.begin(), same.end());
+  return net.Op("concat",
+                {{"X", net.Unary("pool2d", x, pool)}, {"X", net.Conv(x, channels, 2, same)}},
+                {{"axis", 1}});
+}
+
+const Attributes kHalving{{"strides", {2, 2}}};
+
+TEST(ConvolveParts, NeverJoinsTheImages) {
+  Network net;
+  net.Fetch(net.Unary("relu", net.BatchNorm(net.Conv(JoinedStem(net), 16, 3, kHalving))));
+  for (const Dims& dims : {Dims{2, 9, 7, 10}, {1, 9, 1, 1}}) {
+    const Steps steps = net.Compare({dims});
+    EXPECT_THAT(steps, Contains("oar.conv2d").Times(3));
+    EXPECT_THAT(steps, Not(Contains(::testing::AnyOf("oar.gather_channels", "oar.combine"))));
+  }
+}
+
+TEST(ConvolveParts, LeavesNearMisses) {
+  enum { kIsFetched, kHasNoStride, kHasManyOutputs, kHasANarrowPart, kCount };
+  for (int miss = 0; miss < kCount; ++miss) {
+    Network net;
+    const Variable x = JoinedStem(net, miss == kHasANarrowPart ? 7 : 8);
+    if (miss == kIsFetched) net.Fetch(x);
+    net.Fetch(net.Conv(x, miss == kHasManyOutputs ? 18 : 4, 3,
+                       miss == kHasNoStride ? Attributes() : kHalving));
+    EXPECT_THAT(net.Compare({{2, 9, 7, 10}}), Contains("oar.conv2d").Times(2)) << miss;
+  }
+}
+
+TEST(ConvolveParts, StillRefusesSizesThatTheStrideWouldHide) {
+  Network net;
+  const Variable first = net.ImageShape(8);
+  const Variable x = net.Op("concat", {{"X", first}, {"X", net.ImageShape(8)}}, {{"axis", 1}});
+  net.Fetch(net.Conv(x, 8, 3, kHalving));
+  net.ExpectRefusal({{1, 8, 9, 6}, {1, 8, 10, 6}}, "concat");
+}
+
 TEST(ProjectBeforeResize, TakesItsBiasAndBatchNormAlong) {
   for (const char* method : {"nearest", "bilinear"}) {
     Network net;

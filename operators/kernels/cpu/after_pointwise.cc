@@ -1,5 +1,5 @@
-// A 1x1 layer and the depthwise one after it. The images between them are the widest of a mobile
-// network, and both layers would mostly wait for that memory.
+// A 1x1 layer and the depthwise or 1x1 one after it. The images between them are the widest of a
+// mobile network, and both layers would mostly wait for that memory.
 #include <algorithm>
 #include <cstring>
 
@@ -57,11 +57,58 @@ ImagesOf<T> Some(ImagesOf<T> images, int64_t first, int64_t count) {
   return images;
 }
 
+// Takes a few pixels at a time through both layers.
+void RunTwoProducts(CpuDevice& device, const PackedMatrix& first, const Epilogue& epilogue,
+                    const PackedMatrix& second, const ConvArgs& args) {
+  constexpr int64_t kTogether = 2 * kFloatTileRows;
+  const int64_t pixels = args.in.batch * args.in.pixels();
+  const int64_t inputs = first.rows();
+  const int64_t width = first.columns();
+  const int64_t outputs = second.columns();
+  const int64_t threads = device.threads();
+  const int64_t band_size = WholeCacheLines(kTogether * width);
+  Scratch scratch(device);
+  auto* const bands = scratch.Take<float>(band_size * threads);
+  if (pixels < kTogether * threads) {  // The threads divide the panels instead.
+    Gemm(device, pixels, args.in.data, inputs, first, bands, width, epilogue);
+    return Gemm(device, pixels, bands, width, second, args.out.data, outputs, args.epilogue);
+  }
+  // As much as those two would take, so that a smaller image never needs more than a larger one.
+  const int64_t share =
+      std::max(first.WorkingFloats(kTogether * threads), second.WorkingFloats(kTogether * threads));
+  float* const shares = share > 0 ? scratch.Take<float>(share * threads) : nullptr;
+  const float* const end = args.out.data + (pixels - 1) * outputs;
+  const float* const streamed_end = IsStreamed(args.out.size(), device.threads()) ? end : nullptr;
+  Work work = ProductWork(first.kernel(), pixels, inputs + outputs, width);
+  work.panels = 1;
+  ForEachRegion(device, work, [&](const Region& region, int thread) {
+    float* const band = bands + thread * band_size;
+    float* const memory = shares + thread * share;
+    for (int64_t at = region.begin; at < region.end; at += kTogether) {
+      const int64_t count = std::min(kTogether, region.end - at);
+      first.Multiply(
+          {{args.in.data + at * inputs, inputs, inputs}, band, width, epilogue, nullptr, memory},
+          count);
+      Epilogue last = args.epilogue;
+      last.residual = Advance(last.residual, at * outputs);
+      second.Multiply(
+          {{band, width, width}, args.out.data + at * outputs, outputs, last, streamed_end, memory},
+          count);
+    }
+  });
+}
+
 }  // namespace
 
 void ConvFilter::RunAfter(CpuDevice& device, const ConvFilter& pointwise, const Epilogue& epilogue,
                           const ConvArgs& args) const {
   if (args.out.size() == 0) return;
+  if (depthwise_) return RunDepthwiseAfter(device, pointwise, epilogue, args);
+  RunTwoProducts(device, pointwise.groups_[0], epilogue, groups_[0], args);
+}
+
+void ConvFilter::RunDepthwiseAfter(CpuDevice& device, const ConvFilter& pointwise,
+                                   const Epilogue& epilogue, const ConvArgs& args) const {
   const ConstImages& in = args.in;
   const Images& out = args.out;
   const int64_t row_size = in.width * out.channels;
