@@ -100,8 +100,7 @@ void AddLevel(const SampledImages& level, const float* pixels, const float* weig
         Vec sample = Splat(0);
         OAR_UNROLL
         for (int i = 0; i < 4; ++i) {
-          sample = hn::MulAdd(LoadUpTo(sources[i] + c, block.channels - c),
-                              Splat(corners.weights[i][lane]), sample);
+          sample = hn::MulAdd(Load(sources[i] + c), Splat(corners.weights[i][lane]), sample);
         }
         Store(hn::MulAdd(sample, weight, Load(sum + c)), sum + c);
       }
@@ -124,7 +123,9 @@ void SumImage(CpuDevice& device, const SampleSums& task, int64_t image) {
   const int64_t stride = WholeCacheLines(channels);
   Scratch scratch(device);
   auto* zeros = scratch.Take<float>(stride * (1 + kBlockQueries * device.threads()));
-  auto* pixels = scratch.Take<float>(all_pixels * channels);
+  // A pixel is read in whole vectors, whose spare lanes are dropped at the end.
+  auto* pixels = scratch.Take<float>(all_pixels * channels + kLanes);
+  std::fill_n(pixels + all_pixels * channels, kLanes, 0.F);
   std::fill_n(zeros, stride, 0.F);
   float* to = pixels;
   for (const SampledImages& level : task.levels) {
