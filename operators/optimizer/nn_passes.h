@@ -19,7 +19,7 @@ void StoreCaches(Graph& graph);
 void FuseMatMul(Graph& graph);
 // Convolutions become packed, fused and channels-last, and so do the ops between them.
 void UseChannelsLast(Graph& graph);
-// A 1x1 convolution and the depthwise one after it become one step, which works in bands of rows.
+// A 1x1 convolution and the depthwise or 1x1 one after it become one step, which works in bands.
 void ShareBands(Graph& graph);
 // Tells the steps that pack weights that the model's precision is the fast one, if it is.
 void SetPrecision(Graph& graph);

@@ -150,20 +150,18 @@ HWY_INLINE Vec Exp(Vec x) {
                  PowerOfTwo(hn::Sub(split.exponent, half)));
 }
 
-// 2^(x * factor), for a product up to 0, within 2e-7 of itself. It is 0 from -127 down.
-HWY_INLINE Vec Exp2UpToZero(Vec x, float factor = 1) {
+// As much of Exp as a softmax needs, in half the time. It is 0 from about -88 down.
+HWY_INLINE Vec ExpUpToZero(Vec x) {
+  constexpr float kLog2E = 1.44269504F;
   // Adding this rounds to an integer, and leaves its power's exponent in the low bits.
   const Vec rounder = Splat(0x1.8p23F + 127);
-  x = AtLeast(x, Splat(-127 / factor));
-  const Vec shifted = hn::MulAdd(x, Splat(factor), rounder);
-  const Vec fraction = hn::MulAdd(x, Splat(factor), hn::Sub(rounder, shifted));
+  x = AtLeast(x, Splat(-127 / kLog2E));
+  const Vec shifted = hn::MulAdd(x, Splat(kLog2E), rounder);
+  const Vec fraction = hn::MulAdd(x, Splat(kLog2E), hn::Sub(rounder, shifted));
   const Vec power = hn::BitCast(Floats(), hn::ShiftLeft<23>(hn::BitCast(Ints(), shifted)));
   return hn::Mul(power, Polynomial(fraction, 1.F, 0.693146978F, 0.24022242F, 0.0555073375F,
                                    0.00967151667F, 0.00132647387F));
 }
-
-// As much of Exp as a softmax needs, in half the time.
-HWY_INLINE Vec ExpUpToZero(Vec x) { return Exp2UpToZero(x, 1.44269504F); }
 
 // x / (1 + e^-t). Where 2^exponent would pass the range of floats it becomes infinity.
 HWY_INLINE Vec TimesSigmoid(Vec x, Vec t) {
@@ -252,7 +250,6 @@ HWY_INLINE Vec Apply(const Activation& f, Vec x) {
 
 template <Activation::Kind kKind, int kCount>
 HWY_INLINE void ApplyToEach(const Activation& f, Vec (&tile)[kCount]) {
-  if constexpr (kKind == Activation::kGelu) return Gelu(tile);
   OAR_UNROLL
   for (Vec& value : tile) value = Apply<kKind>(f, value);
 }

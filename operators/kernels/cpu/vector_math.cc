@@ -27,7 +27,7 @@ void ActivateAs(const Activation& activation, const float* x, float* out, int64_
       Vec some[kTogether];
       OAR_UNROLL
       for (int v = 0; v < kTogether; ++v) some[v] = Load(x + i + v * kLanes);
-      ApplyToEach<kKind>(f, some);
+      Gelu(some);
       OAR_UNROLL
       for (int v = 0; v < kTogether; ++v) Store(some[v], out + i + v * kLanes);
     }
