@@ -1,9 +1,25 @@
 #include "platform/cpu_info.h"
 
+#ifdef __x86_64__
+#include <cpuid.h>
+#endif
+
 #include "platform/os.h"
 
 namespace oar {
 namespace {
+
+#ifdef __x86_64__
+// AMX-BF16, AMX-TILE and AVX512-BF16. Not every compiler has names for the first two.
+bool HasAmx() {
+  unsigned a = 0;
+  unsigned b = 0;
+  unsigned c = 0;
+  unsigned d = 0;
+  __cpuid_count(7, 0, a, b, c, d);
+  return (d >> 22 & 1) != 0 && (d >> 24 & 1) != 0 && __builtin_cpu_supports("avx512bf16");
+}
+#endif
 
 CpuFeatures DetectCpu() {
   CpuFeatures cpu;
@@ -16,6 +32,7 @@ CpuFeatures DetectCpu() {
                __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512dq") &&
                __builtin_cpu_supports("avx512bw");
   cpu.avx512_vnni = cpu.avx512 && __builtin_cpu_supports("avx512vnni");
+  cpu.amx = cpu.avx512_vnni && HasAmx();
   cpu.has_separate_adders = __builtin_cpu_is("amd");
   cpu.splits_wide_vectors = cpu.avx512 && __builtin_cpu_is("amdfam19h");  // That is, Zen 4.
   // Before Skylake and Zen 3, a core multiplies one vector of integers in a cycle, and two of
@@ -51,13 +68,14 @@ CpuFeatures& ActiveCpu() {
 
 bool CpuFeatures::Has(std::string_view set) const {
   return set == "baseline" || (set == "avx2" && avx2) || (set == "avx512" && avx512) ||
-         (set == "dotprod" && arm_dotprod) || (set == "bf16" && arm_bf16);
+         (set == "amx" && amx) || (set == "dotprod" && arm_dotprod) || (set == "bf16" && arm_bf16);
 }
 
 CpuFeatures CpuFeatures::LimitedTo(std::string_view set) const {
   CpuFeatures limited = *this;
   if (set == "baseline") limited.avx2 = false;
   if (set == "baseline" || set == "avx2") limited.avx512 = limited.avx512_vnni = false;
+  if (set == "avx512" || !limited.avx512) limited.amx = false;
   if (set == "baseline" || set == "neon") limited.arm_dotprod = limited.arm_bf16 = false;
   if (set == "dotprod") limited.arm_bf16 = false;
   return limited;
@@ -70,6 +88,7 @@ CpuMask::CpuMask(const CpuFeatures& features) : before_(Cpu()) {
   cpu.avx2 = cpu.avx2 && before_.avx2;
   cpu.avx512 = cpu.avx512 && before_.avx512 && cpu.avx2;
   cpu.avx512_vnni = cpu.avx512_vnni && before_.avx512_vnni && cpu.avx512;
+  cpu.amx = cpu.amx && before_.amx && cpu.avx512_vnni;
   cpu.arm_dotprod = cpu.arm_dotprod && before_.arm_dotprod;
   cpu.arm_bf16 = cpu.arm_bf16 && before_.arm_bf16;
 }

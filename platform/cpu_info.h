@@ -11,7 +11,7 @@ namespace oar {
 #ifdef __aarch64__
 inline constexpr std::string_view kInstructionSets[] = {"baseline", "dotprod", "bf16"};
 #else
-inline constexpr std::string_view kInstructionSets[] = {"baseline", "avx2", "avx512"};
+inline constexpr std::string_view kInstructionSets[] = {"baseline", "avx2", "avx512", "amx"};
 #endif
 
 struct CpuFeatures {
@@ -24,6 +24,7 @@ struct CpuFeatures {
   bool avx2 = false;         // With FMA, BMI1 and BMI2.
   bool avx512 = false;       // F, VL, DQ and BW.
   bool avx512_vnni = false;  // Sums of products of bytes, or of 16-bit integers.
+  bool amx = false;          // Products of matrices of bfloat16, and AVX-512's conversions to it.
 
   // Arm's additions to its baseline.
   bool arm_dotprod = false;  // Sums of products of bytes.

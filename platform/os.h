@@ -163,6 +163,10 @@ struct ArmExtensions {
 };
 ArmExtensions UsableArmExtensions();
 
+// Asks that all threads of this process may use Intel's matrix registers, and returns whether they
+// may. A signal then needs 8 KiB more of its stack. Only Linux is asked.
+bool EnableAmx();
+
 // The process ----------------------------------------------------------------------------------
 
 // How many calls of fork() lie between this process and the one that first asked.

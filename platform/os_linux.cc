@@ -5,6 +5,7 @@
 #include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -98,5 +99,16 @@ ArmExtensions UsableArmExtensions() {
           .bf16 = (getauxval(kMoreCapabilities) >> 14 & 1) != 0};
 }
 #endif
+
+// Linux refuses before 5.16, and while some thread has too small a stack for signals.
+bool EnableAmx() {
+#ifdef __x86_64__
+  constexpr int kRequestPermission = 0x1023;  // ARCH_REQ_XCOMP_PERM.
+  constexpr int kTileData = 18;
+  return syscall(SYS_arch_prctl, kRequestPermission, kTileData) == 0;
+#else
+  return false;
+#endif
+}
 
 }  // namespace oar::os

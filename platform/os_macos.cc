@@ -73,4 +73,6 @@ ArmExtensions UsableArmExtensions() {
           .bf16 = SystemNumber("hw.optional.arm.FEAT_BF16") != 0};
 }
 
+bool EnableAmx() { return false; }
+
 }  // namespace oar::os

@@ -166,6 +166,8 @@ size_t CacheBytes(int level) {
   return bytes;
 }
 
+bool EnableAmx() { return false; }
+
 int ForkCount() { return 0; }
 
 std::string EnvironmentVariable(const char* name) {

@@ -19,11 +19,11 @@ std::function<void(LogLevel, std::string_view)> log_sink;
 void WarnOfUnknownIsaCap() {
   const std::string cap = os::EnvironmentVariable("OAR_MAX_ISA");
   for (const std::string_view known :
-       {"", "baseline", "avx2", "avx512", "neon", "dotprod", "bf16"}) {
+       {"", "baseline", "avx2", "avx512", "amx", "neon", "dotprod", "bf16"}) {
     if (cap == known) return;
   }
   Log(LogLevel::kWarning, "OAR_MAX_ISA is ignored: it is '", cap,
-      "', but must be baseline, avx2 or avx512, or on Arm baseline, dotprod or bf16");
+      "', but must be baseline, avx2, avx512 or amx, or on Arm baseline, dotprod or bf16");
 }
 
 }  // namespace

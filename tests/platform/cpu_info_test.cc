@@ -7,14 +7,16 @@
 namespace oar {
 namespace {
 
-constexpr CpuFeatures kNewestCpu{.avx2 = true, .avx512 = true, .avx512_vnni = true};
+constexpr CpuFeatures kNewestCpu{.avx2 = true, .avx512 = true, .avx512_vnni = true, .amx = true};
 
 TEST(CpuFeatures, ALimitRemovesTheNewerSets) {
+  EXPECT_TRUE(kNewestCpu.LimitedTo("amx").Has("amx"));
+  EXPECT_FALSE(kNewestCpu.LimitedTo("avx512").Has("amx"));
   EXPECT_TRUE(kNewestCpu.LimitedTo("avx512").avx512_vnni);
   EXPECT_TRUE(kNewestCpu.LimitedTo("AVX").avx512_vnni);
   const CpuFeatures avx2 = kNewestCpu.LimitedTo("avx2");
   EXPECT_TRUE(avx2.Has("baseline") && avx2.Has("avx2"));
-  EXPECT_FALSE(avx2.Has("avx512") || avx2.avx512_vnni);
+  EXPECT_FALSE(avx2.Has("avx512") || avx2.avx512_vnni || avx2.amx);
   EXPECT_FALSE(kNewestCpu.LimitedTo("baseline").Has("avx2"));
 }
 
@@ -33,7 +35,7 @@ TEST(CpuFeatures, AMaskLastsForItsScopeAndAddsNoInstructions) {
     CpuFeatures wanted = kNewestCpu;
     wanted.physical_cores = 77;
     const CpuMask mask(wanted);
-    EXPECT_FALSE(Cpu().avx2 || Cpu().avx512 || Cpu().avx512_vnni);
+    EXPECT_FALSE(Cpu().avx2 || Cpu().avx512 || Cpu().avx512_vnni || Cpu().amx);
     EXPECT_EQ(Cpu().physical_cores, 77);
   }
   EXPECT_EQ(Cpu().avx2, before.avx2);

@@ -19,10 +19,12 @@ std::string WarningsWithCap(const char* cap) {
 // NOLINTEND(concurrency-mt-unsafe)
 
 TEST(Runtime, AMistypedInstructionSetIsReported) {
-  EXPECT_EQ(WarningsWithCap("AVX"),
-            "OAR_MAX_ISA is ignored: it is 'AVX', but must be baseline, avx2 or avx512, or on Arm "
-            "baseline, dotprod or bf16");
-  for (const char* cap : {"", "baseline", "avx2", "avx512"}) EXPECT_EQ(WarningsWithCap(cap), "");
+  EXPECT_EQ(
+      WarningsWithCap("AVX"),
+      "OAR_MAX_ISA is ignored: it is 'AVX', but must be baseline, avx2, avx512 or amx, or on Arm "
+      "baseline, dotprod or bf16");
+  for (const char* cap : {"", "baseline", "avx2", "avx512", "amx"})
+    EXPECT_EQ(WarningsWithCap(cap), "");
 }
 
 TEST(Runtime, ArmsInstructionSetIsNeon) {

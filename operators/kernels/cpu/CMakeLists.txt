@@ -1,6 +1,7 @@
 oar_sources(
   across_channels.cc
   after_pointwise.cc
+  amx_kernel.cc
   attention.cc
   bfloat16_kernel.cc
   channels.cc

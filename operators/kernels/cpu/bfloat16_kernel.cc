@@ -1,5 +1,6 @@
 // The fast precision on Arm: operands are rounded to bfloat16, which has the range of float32 and 8
-// bits of precision, and their products are summed in float32.
+// bits of precision, and their products are summed in float32. A weight has `kParts` such numbers:
+// itself, and then its remainder.
 //
 // BFMMLA multiplies four terms of two rows by those of two columns. So both operands are stored in
 // pairs, and a vector of sums holds two columns of two rows.
@@ -39,15 +40,19 @@ HWY_INLINE void AddPairProducts(Vec& sums, Vec rows, Vec columns) {
 // The floats that a row or a column takes.
 int64_t HalfDepth(int64_t depth) { return CeilDiv(depth, kBFloat16Step) * kBFloat16Step / 2; }
 
-// Slices follow one another, and so do their panels: [steps, pairs of columns, vector].
+// Slices follow one another, and so do their panels: [parts, steps, pairs of columns, vector].
+template <int kParts>
 int64_t BFloat16PanelAt(const Panels& panels, const DepthSlice& slice, const Panel& panel) {
-  return slice.first / 2 * panels.packed_columns() + panel.column * HalfDepth(slice.depth);
+  return kParts *
+         (slice.first / 2 * panels.packed_columns() + panel.column * HalfDepth(slice.depth));
 }
 
+template <int kParts>
 int64_t BFloat16Bytes(const StoredMatrix& stored, const Panels& panels) {
-  return HalfDepth(stored.rows) * panels.packed_columns() * int64_t{sizeof(float)};
+  return kParts * HalfDepth(stored.rows) * panels.packed_columns() * int64_t{sizeof(float)};
 }
 
+template <int kParts>
 bool PackBFloat16(const StoredMatrix& stored, const Panels& panels, void* packed) {
   float weights[kMostSliceDepth * kLanes];
   const DepthSlices slices(stored.rows);
@@ -59,11 +64,15 @@ bool PackBFloat16(const StoredMatrix& stored, const Panels& panels, void* packed
       const Panel panel = panels[i];
       for (int64_t at = 0; at < panel.packed_width; at += kLanes) {
         ReadSliceOfVector(stored, slice, panel, at, weights);
-        float* to = static_cast<float*>(packed) + BFloat16PanelAt(panels, slice, panel) + 2 * at;
-        for (int64_t k = 0; k < depth; k += kBFloat16Step, to += 2 * panel.packed_width) {
-          const float32x4x4_t columns = vld4q_f32(weights + k * kLanes);
-          Store(PairOf(Vec(columns.val[0]), Vec(columns.val[1])), to);
-          Store(PairOf(Vec(columns.val[2]), Vec(columns.val[3])), to + kLanes);
+        float* to =
+            static_cast<float*>(packed) + BFloat16PanelAt<kParts>(panels, slice, panel) + 2 * at;
+        for (int part = 0; part < kParts; ++part) {
+          if (part > 0) KeepRemainders({weights, weights + depth * kLanes});
+          for (int64_t k = 0; k < depth; k += kBFloat16Step, to += 2 * panel.packed_width) {
+            const float32x4x4_t columns = vld4q_f32(weights + k * kLanes);
+            Store(PairOf(Vec(columns.val[0]), Vec(columns.val[1])), to);
+            Store(PairOf(Vec(columns.val[2]), Vec(columns.val[3])), to + kLanes);
+          }
         }
       }
     }
@@ -72,8 +81,8 @@ bool PackBFloat16(const StoredMatrix& stored, const Panels& panels, void* packed
 }
 
 int64_t BFloat16WorkingBytes(const PackedMatrix& b, int64_t rows) {
-  return (std::min(rows, kMostConvertedRows) + 1) * HalfDepth(DepthSlices(b.rows()).most()) *
-         int64_t{sizeof(float)};
+  return (std::min(rows, kMostConvertedTiles * kFloatTileRows) + 1) *
+         HalfDepth(DepthSlices(b.rows()).most()) * int64_t{sizeof(float)};
 }
 
 // Writes [pairs of rows, steps, vector]. An odd row at the end is paired with itself.
@@ -103,7 +112,7 @@ void ConvertToBFloat16(const PanelProduct& product, const PackedMatrix& /*b*/,
 }
 
 // Takes tiles of kRows while they fit, and leaves the rest to lower ones.
-template <int kVectors, int kRows = kBFloat16TileRows>
+template <int kVectors, int kParts, int kRows = kBFloat16TileRows>
 HWY_NOINLINE void MultiplyBFloat16Tiles(const float* converted, const float* panel, int64_t depth,
                                         int64_t row, int64_t end, const Target& to) {
   constexpr int kRowPairs = (kRows + 1) / 2;
@@ -119,8 +128,10 @@ HWY_NOINLINE void MultiplyBFloat16Tiles(const float* converted, const float* pan
       OAR_UNROLL
       for (int r = 0; r < kRowPairs; ++r) inputs[r] = Load(pairs + r * depth + k);
       OAR_UNROLL
-      for (int c = 0; c < kColumnPairs; ++c) {
-        const Vec weights = Load(panel + k * kColumnPairs + c * kLanes);
+      for (int i = 0; i < kParts * kColumnPairs; ++i) {
+        const int c = i % kColumnPairs;
+        const Vec weights =
+            Load(panel + (i / kColumnPairs * depth + k) * kColumnPairs + c * kLanes);
         OAR_UNROLL
         for (int r = 0; r < kRowPairs; ++r)
           AddPairProducts(sums[r * kColumnPairs + c], inputs[r], weights);
@@ -141,38 +152,42 @@ HWY_NOINLINE void MultiplyBFloat16Tiles(const float* converted, const float* pan
   }
   if constexpr (kRows > 1) {
     if (row < end)
-      MultiplyBFloat16Tiles<kVectors, LowerTile(kRows)>(converted, panel, depth, row, end, to);
+      MultiplyBFloat16Tiles<kVectors, kParts, LowerTile(kRows)>(converted, panel, depth, row, end,
+                                                                to);
   }
 }
 
+template <int kParts>
 void MultiplyBFloat16Slice(const PanelProduct& product, const PackedMatrix& b,
                            const DepthSlice& slice, const Region& block,
                            std::span<const float> /*upcoming*/) {
   for (int64_t i = block.first_panel; i < block.end_panel; ++i) {
     const Panel panel = b.panels()[i];
-    const auto multiply = panel.width > 2 * kLanes ? MultiplyBFloat16Tiles<3>
-                          : panel.width > kLanes   ? MultiplyBFloat16Tiles<2>
-                                                   : MultiplyBFloat16Tiles<1>;
+    const auto multiply = panel.width > 2 * kLanes ? MultiplyBFloat16Tiles<3, kParts>
+                          : panel.width > kLanes   ? MultiplyBFloat16Tiles<2, kParts>
+                                                   : MultiplyBFloat16Tiles<1, kParts>;
     multiply(static_cast<const float*>(product.working_memory),
-             b.data<float>() + BFloat16PanelAt(b.panels(), slice, panel),
+             b.data<float>() + BFloat16PanelAt<kParts>(b.panels(), slice, panel),
              2 * HalfDepth(slice.depth), 0, block.end - block.begin,
              Target(product, panel, block.begin, block.end));
   }
 }
 
+template <int kParts>
 void MultiplyBFloat16(const PanelProduct& product, const PackedMatrix& b, const Region& region) {
-  MultiplyInSlices(product, b, region, ConvertToBFloat16, MultiplyBFloat16Slice);
+  MultiplyInSlices(product, b, region, ConvertToBFloat16, MultiplyBFloat16Slice<kParts>);
 }
 
+template <int kParts>
 constexpr MatrixKernel kBFloat16{.element = DataType::kBFloat16,
                                  .lanes = kLanes,
                                  .panel_vectors = 3,
                                  .tile_rows = kFloatTileRows,
-                                 .products_per_operation = 16,
-                                 .packed_bytes = BFloat16Bytes,
-                                 .pack = PackBFloat16,
+                                 .products_per_operation = 16 / kParts,
+                                 .packed_bytes = BFloat16Bytes<kParts>,
+                                 .pack = PackBFloat16<kParts>,
                                  .working_bytes = BFloat16WorkingBytes,
-                                 .multiply = MultiplyBFloat16};
+                                 .multiply = MultiplyBFloat16<kParts>};
 
 }  // namespace
 }  // namespace oar::cpu::HWY_NAMESPACE
@@ -186,12 +201,15 @@ bool BFloat16Pays(int64_t rows, int64_t columns) {
   return Cpu().arm_bf16 && Cpu().has_fast_16_bit_products && rows >= 32 && columns >= 24;
 }
 
+template <int kParts>
 MatrixKernel BFloat16Kernel(int64_t /*columns*/) {
 #ifdef __aarch64__
-  return *OAR_DISPATCH(kBFloat16);
+  return *OAR_DISPATCH(kBFloat16<kParts>);
 #else
   return {};
 #endif
 }
+template MatrixKernel BFloat16Kernel<1>(int64_t);
+template MatrixKernel BFloat16Kernel<2>(int64_t);
 
 }  // namespace oar::cpu

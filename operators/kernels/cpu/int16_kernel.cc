@@ -258,19 +258,20 @@ bool PackInt16(const StoredMatrix& stored, const Panels& panels, void* packed) {
 // A thread's working memory: one slice of a block of rows. Its rows lie an odd number of cache
 // lines apart, which spreads them over the cache's sets.
 struct Converted {
+  static constexpr int64_t kMostRows = kMostConvertedTiles * kFloatTileRows;
   static constexpr int64_t kTogether = 8;  // Rows whose scales are found together.
   static constexpr int64_t kStride = kMostSliceDepth / 2 + 16;
 
   float effects[kTogether][kMostSliceDepth + 48];  // Inputs times their factors.
-  float scales[kMostConvertedRows + 16];
-  float surpluses[kMostConvertedRows];
+  float scales[kMostRows + 16];
+  float surpluses[kMostRows];
 
   // The rows of words follow it.
   float* words(int64_t row) { return reinterpret_cast<float*>(this + 1) + row * kStride; }
 };
 
 int64_t Int16WorkingBytes(const PackedMatrix& /*b*/, int64_t rows) {
-  const int64_t floats = std::min(rows, kMostConvertedRows) * Converted::kStride;
+  const int64_t floats = std::min(rows, Converted::kMostRows) * Converted::kStride;
   return static_cast<int64_t>(sizeof(Converted) + floats * sizeof(float));
 }
 

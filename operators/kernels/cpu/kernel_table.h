@@ -24,13 +24,20 @@ bool PairingPays(int64_t rows, int64_t columns);
 MatrixKernel PairedKernel(int64_t columns);
 bool Int16Pays(int64_t rows, int64_t columns);
 MatrixKernel Int16Kernel(int64_t columns);
-bool BFloat16Pays(int64_t rows, int64_t columns);
-MatrixKernel BFloat16Kernel(int64_t columns);
 MatrixKernel FloatKernel(int64_t columns);
 MatrixKernel Int8Kernel(int64_t columns);
 
-// The table for a precision. That for the fast one has rows of 16 bits, and then these.
+// These keep each weight as the sum of one or two numbers in bfloat16.
+bool AmxPays(int64_t rows, int64_t columns);
+template <int kParts>
+MatrixKernel AmxKernel(int64_t columns);
+bool BFloat16Pays(int64_t rows, int64_t columns);
+template <int kParts>
+MatrixKernel BFloat16Kernel(int64_t columns);
+
+// The tables for a precision. Those for the fast one have rows of 16 bits, and then these.
 KernelTable KernelsFor(Precision precision);
+KernelTable FilterKernelsFor(Precision precision);
 inline constexpr KernelRow kAllKernels[] = {
     {DataType::kFloat32, PairingPays, PairedKernel},
     {DataType::kFloat32, nullptr, FloatKernel},

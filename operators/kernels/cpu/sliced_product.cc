@@ -22,12 +22,16 @@ void ReadSliceOfVector(const StoredMatrix& stored, const DepthSlice& slice, cons
   ScalePanel(stored.scales, vector, to, slice.depth);
 }
 
+void KeepRemainders(std::span<float> weights) {
+  for (float& weight : weights) weight -= static_cast<float>(BFloat16(weight));
+}
+
 void MultiplyInSlices(const PanelProduct& product, const PackedMatrix& b, const Region& region,
                       ConvertSlice convert, MultiplySlice multiply) {
   // Small weights leave the cache to the rows; large ones are fetched as seldom as can be.
+  const int64_t tile = b.kernel().tile_rows;
   const int64_t rows =
-      EvenShare(region.end - region.begin, IsLarge(b) ? kMostConvertedRows : 2 * kFloatTileRows,
-                kFloatTileRows);
+      EvenShare(region.end - region.begin, (IsLarge(b) ? kMostConvertedTiles : 2) * tile, tile);
   const DepthSlices slices(b.rows());
   const int64_t count = slices.size();
   const Patches& a = product.a;

@@ -12,8 +12,8 @@ namespace oar::cpu {
 
 // That much of a panel stays in the first-level cache.
 inline constexpr int64_t kMostSliceDepth = 512;
-// And that many converted rows stay in the second.
-inline constexpr int64_t kMostConvertedRows = 10 * kFloatTileRows;
+// And that many times a kernel's tile_rows stay in the second, once they are converted.
+inline constexpr int64_t kMostConvertedTiles = 10;
 
 // Some neighbouring terms of every sum.
 struct DepthSlice {
@@ -70,6 +70,10 @@ class SliceRun {
 // it: a row of panel.lanes floats for each term.
 void ReadSliceOfVector(const StoredMatrix& stored, const DepthSlice& slice, const Panel& panel,
                        int64_t at, float* to);
+
+// Replaces each weight by what it loses when it is rounded to bfloat16. A kernel that multiplies by
+// those as a second term has the weights to 16 bits.
+void KeepRemainders(std::span<float> weights);
 
 // The two steps, for the rows of a block. The second has the part of the epilogue that falls to the
 // slice, and leaves out an activation that does not fit in registers. It may fetch `upcoming`

@@ -117,10 +117,10 @@ std::shared_ptr<const cpu::ConvFilter> PackFilter(Device& device, const In& weig
                                                   const In& scales, const cpu::FilterShape& shape,
                                                   Precision precision, bool may_pack = true) {
   auto filter = PackedWeights(weights).Get<cpu::ConvFilter>(scales, shape, [&] {
-    return may_pack
-               ? std::make_shared<cpu::ConvFilter>(device, weights.data<float>(), shape,
-                                                   scales.data<float>(), cpu::KernelsFor(precision))
-               : nullptr;
+    return may_pack ? std::make_shared<cpu::ConvFilter>(device, weights.data<float>(), shape,
+                                                        scales.data<float>(),
+                                                        cpu::FilterKernelsFor(precision))
+                    : nullptr;
   });
   if (filter) weights.Release();
   return filter;

@@ -1,9 +1,11 @@
 // The kernels with 16-bit operands, against sums in double.
 #include <array>
+#include <csignal>
 #include <utility>
 
 #include "operators/kernels/cpu/conv.h"
 #include "operators/kernels/cpu/float_kernel.h"
+#include "platform/os.h"
 #include "tests/operators/kernels/kernel_testing.h"
 
 namespace oar::cpu {
@@ -16,10 +18,13 @@ class FastPrecisionTest : public IsaTest {
     IsaTest::SetUp();
     if (IsSkipped()) return;
     if (!Cpu().avx2 && !Cpu().arm_bf16) GTEST_SKIP() << GetParam() << " has no 16-bit kernel";
+    if (Cpu().amx && !os::EnableAmx()) GTEST_SKIP() << "the system does not allow AMX";
   }
 
+  static bool UsesBFloat16() { return Cpu().amx || Cpu().arm_bf16; }
+
   // That many times a sum's Euclidean length is several times the error to expect.
-  static double Tolerance() { return Cpu().arm_bf16 ? 1.5e-2 : 2e-3; }
+  static double Tolerance() { return UsesBFloat16() ? 1.5e-2 : 2e-3; }
 
   std::vector<float> Multiply(CpuDevice& device, const float* a, int64_t m, const Array& b,
                               int64_t n) const {
@@ -47,9 +52,14 @@ class FastPrecisionTest : public IsaTest {
     return testing::AssertionSuccess();
   }
 
-  const KernelRow rows_[2] = {
-      {DataType::kFloat32, nullptr, Cpu().arm_bf16 ? BFloat16Kernel : Int16Kernel},
-      kPlainKernel[0]};
+  template <int kParts>
+  static std::array<KernelRow, 2> Rows() {
+    const auto bfloat16 = Cpu().amx ? AmxKernel<kParts> : BFloat16Kernel<kParts>;
+    return {KernelRow{DataType::kFloat32, nullptr, UsesBFloat16() ? bfloat16 : Int16Kernel},
+            kPlainKernel[0]};
+  }
+
+  std::array<KernelRow, 2> rows_ = Rows<1>();
 };
 INSTANTIATE_TEST_SUITE_P(, FastPrecisionTest, testing::ValuesIn(kInstructionSets),
                          [](const auto& test) { return std::string(test.param); });
@@ -67,6 +77,40 @@ TEST_P(FastPrecisionTest, ProductsOfAwkwardSizesAreNear) {
     const std::vector<float> c = Multiply(device_, a.data(), m, b, n);
     for (int64_t i = 0; i < m; ++i)
       ASSERT_TRUE(RowIsNear(&a[i * k], b, &c[i * n], n)) << m << "x" << k << "x" << n << ": " << i;
+  }
+}
+
+// Each operand is an integer, moved by less than half of what its bits can tell. So rounding to
+// nearest gives that integer, and every sum is exact. Weights of 10 bits need both of their parts.
+TEST_P(FastPrecisionTest, BFloat16RoundsToNearestAndSumsEachTermOnce) {
+  if (!UsesBFloat16()) GTEST_SKIP() << GetParam() << " multiplies integers";
+  const auto near_integers = [](const Array& values, float most, float error) {
+    for (int64_t i = 0; i < values.size(); ++i)
+      values[i] = std::round(most * values[i]) * (i % 3 == 0 ? 1 + error : 1 - error);
+  };
+  CpuDevice one(1);
+  for (const bool has_two_parts : {false, true}) {
+    if (has_two_parts) rows_ = Rows<2>();
+    for (const auto& [m, k, n] : {std::array<int64_t, 3>{16, 32, 16},
+                                  {17, 31, 15},
+                                  {32, 33, 32},
+                                  {33, 48, 33},
+                                  {49, 49, 48},
+                                  {131, 64, 65},
+                                  {5, 1041, 20},
+                                  {330, 200, 500}}) {
+      const Array a(m * k);
+      const Array b(k * n);
+      near_integers(a, 8, 0.0015F);
+      near_integers(b, has_two_parts ? 1000 : 8, has_two_parts ? 0 : 0.0015F);
+      const std::vector<float> c = Multiply(one, a.data(), m, b, n);
+      for (int64_t at = 0; at<m * n; at += m> 200 ? 37 : 1) {
+        float sum = 0;
+        for (int64_t i = 0; i < k; ++i)
+          sum += std::round(a[at / n * k + i]) * std::round(b[i * n + at % n]);
+        ASSERT_EQ(c[at], sum) << m << "x" << k << "x" << n << ": " << at;
+      }
+    }
   }
 }
 
@@ -95,7 +139,7 @@ TEST_P(FastPrecisionTest, ServesConvolutionsAndTheirEpilogues) {
     ConvFilter(device_, weights.data(), f, scales.data(), kPlainKernel).Run(device_, args);
     const Array actual(args.out.size());
     args.out.data = actual.data();
-    ConvFilter(device_, weights.data(), f, scales.data(), rows_).Run(device_, args);
+    ConvFilter(device_, weights.data(), f, scales.data(), Rows<2>()).Run(device_, args);
     EXPECT_TRUE(Near(actual, expected.Doubles(), Tolerance())) << f.inputs << " to " << f.outputs;
     EXPECT_NE(actual.Doubles(), expected.Doubles()) << f.inputs << " to " << f.outputs;
   }
@@ -233,12 +277,42 @@ TEST_P(FastTableTest, OnlyLayersAndCpusThatGainLeaveFloat32) {
     const DataType fast = GetParam() == "avx2" || Cpu().avx512_vnni ? DataType::kInt16
                           : GetParam() == "bf16"                    ? DataType::kBFloat16
                                                                     : DataType::kFloat32;
-    EXPECT_EQ(element(Precision::kFast, 144, 144), gains ? fast : DataType::kFloat32);
+    const DataType without_amx = gains ? fast : DataType::kFloat32;
+    EXPECT_EQ(element(Precision::kFast, 144, 144),
+              Cpu().amx && os::EnableAmx() ? DataType::kBFloat16 : without_amx);
     EXPECT_EQ(element(Precision::kFast, 16, 144), DataType::kFloat32);
     EXPECT_EQ(element(Precision::kFast, 144, 16), DataType::kFloat32);
     EXPECT_EQ(element(Precision::kFloat32, 144, 144), DataType::kFloat32);
   }
 }
+
+#ifdef __linux__
+// Linux allows either AMX or so small a stack for signals, whichever is asked for first.
+bool TakeASmallSignalStack() {
+  static char memory[8 << 10];
+  const stack_t stack{.ss_sp = memory, .ss_flags = 0, .ss_size = sizeof memory};
+  return sigaltstack(&stack, nullptr) == 0;
+}
+
+DataType ElementOfALayer(Precision precision) {
+  const Array weights(144 * 144);
+  return PackedMatrix(CpuDevice(1), {weights.data(), 144, 144, 144}, KernelsFor(precision))
+      .kernel()
+      .element;
+}
+
+// A permission cannot be given back, so this needs a new process.
+TEST(AmxDeathTest, Float32AsksForNoPermissionAndARefusalLeavesIntegers) {
+  if (!Cpu().amx) GTEST_SKIP() << "this CPU has no amx";
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  const auto check = [] {
+    if (ElementOfALayer(Precision::kFloat32) != DataType::kFloat32) return 1;
+    if (!TakeASmallSignalStack()) return 2;
+    return ElementOfALayer(Precision::kFast) == DataType::kInt16 ? 0 : 3;
+  };
+  EXPECT_EXIT(std::_Exit(check()), testing::ExitedWithCode(0), "");
+}
+#endif
 
 }  // namespace
 }  // namespace oar::cpu
