@@ -23,6 +23,7 @@ oar_sources(
   partition.cc
   pooling.cc
   quantize.cc
+  repeated_rows.cc
   resize.cc
   sample_points.cc
   sliced_product.cc

@@ -6,6 +6,7 @@
 #include "operators/kernels/cpu/conv.h"
 #include "operators/kernels/cpu/conv_methods.h"
 #include "operators/kernels/cpu/prefetch.h"
+#include "operators/kernels/cpu/repeated_rows.h"
 
 namespace oar::cpu {
 namespace {
@@ -36,7 +37,7 @@ class Band {
     for (PanelProduct row = product_; end_ < last; ++end_) {
       row.a.data = in_.Row(0, end_);
       row.c = data + (end_ - begin_) * row_size;
-      weights_.Multiply(row, in_.width);
+      MultiplyDistinctRows(row, weights_, weights_.Whole(in_.width));
     }
     return {data + (first - begin_) * row_size, 1, last - first, in_.width, weights_.columns()};
   }
@@ -86,14 +87,14 @@ void RunTwoProducts(CpuDevice& device, const PackedMatrix& first, const Epilogue
     float* const memory = shares + thread * share;
     for (int64_t at = region.begin; at < region.end; at += kTogether) {
       const int64_t count = std::min(kTogether, region.end - at);
-      first.Multiply(
+      MultiplyDistinctRows(
           {{args.in.data + at * inputs, inputs, inputs}, band, width, epilogue, nullptr, memory},
-          count);
+          first, first.Whole(count));
       Epilogue last = args.epilogue;
       last.residual = Advance(last.residual, at * outputs);
-      second.Multiply(
+      MultiplyDistinctRows(
           {{band, width, width}, args.out.data + at * outputs, outputs, last, streamed_end, memory},
-          count);
+          second, second.Whole(count));
     }
   });
 }

@@ -7,6 +7,7 @@
 #include "operators/kernels/cpu/only_row.h"
 #include "operators/kernels/cpu/partition.h"
 #include "operators/kernels/cpu/prefetch.h"
+#include "operators/kernels/cpu/repeated_rows.h"
 #include "operators/kernels/cpu/vector_math.h"
 
 namespace oar::cpu {
@@ -75,7 +76,7 @@ void Gemm(CpuDevice& device, int64_t m, const float* a, int64_t lda, const Packe
         IsStreamed(m * ldc, device.threads())) {
       product.streamed_end = c + (m - 1) * ldc;
     }
-    b.Multiply(product, region);
+    MultiplyDistinctRows(product, b, region);
   });
 }
 

@@ -51,14 +51,15 @@ class PackedMatrix {
   // lines.
   int64_t WorkingFloats(int64_t m) const;
 
+  // All of a product of `m` rows.
+  Region Whole(int64_t m) const { return {0, m, 0, panels_.size()}; }
+
   // Computes a region of the product, or the first `m` rows of it, on the calling thread.
   void Multiply(const PanelProduct& product, const Region& region) const {
     if (region.begin < region.end && region.first_panel < region.end_panel)
       kernel_.multiply(product, *this, region);
   }
-  void Multiply(const PanelProduct& product, int64_t m) const {
-    Multiply(product, {0, m, 0, panels_.size()});
-  }
+  void Multiply(const PanelProduct& product, int64_t m) const { Multiply(product, Whole(m)); }
 
  private:
   MatrixKernel kernel_;
