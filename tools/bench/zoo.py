@@ -145,24 +145,40 @@ def ppocr_v6(track: Track) -> None:
             )
 
 
+def error_cell(track: Track, job: Job, entrant: Entrant, exact: Entrant) -> str:
+    got, want = (np.load(track.job_for(each, job)["result"]) for each in (entrant, exact))
+    return f"{np.abs(got - want).max() / np.abs(want).max():.2%}"
+
+
 def fast_precision(track: Track) -> None:
-    """OpenVINO chooses its own precision here, which is bfloat16 on a CPU that has it."""
+    """OpenVINO chooses its own precision here, which is bfloat16 on a CPU that has it.
+
+    It is timed however far that moves its result. An error is the largest difference from oar's
+    float32 result, as a part of that result's largest value.
+    """
+    exact = Entrant("oar")
     fast = Entrant("oar, fast", "", {"engine": "oar", "precision": "fast"})
-    peers = [Entrant("OpenVINO", way, {"precision": "its own"}) for way in OPENVINO_WAYS]
+    peers = [Entrant("OpenVINO", way, {"precision": "its own"}, False) for way in OPENVINO_WAYS]
     columns = "float32", "Fast", "Against float32", "OpenVINO", "Against that"
-    print_head("Fast precision, ms", "Threads", *columns)
+    print_head("Fast precision, ms", "Threads", *columns, "Fast's error", "OpenVINO's error")
     for name, job in zoo_jobs(track, MOSTLY_PRODUCTS):
         for threads in track.threads:
             job |= {"threads": threads, "tolerance": 0.05}
-            times = track.race(job, [Entrant("oar"), fast, *peers])
+            times = track.race(job, [exact, fast, *peers])
+            theirs = best(times, "OpenVINO")
+            fastest = next(peer for peer in peers if times[peer] == theirs)
             print_row(
                 f"`{name}`",
                 threads,
-                milliseconds(best(times, "oar")),
+                milliseconds(times[exact]),
                 milliseconds(times[fast]),
-                ratio(best(times, "oar"), times[fast]),
-                milliseconds(best(times, "OpenVINO")),
-                ratio(best(times, "OpenVINO"), times[fast]),
+                ratio(times[exact], times[fast]),
+                milliseconds(theirs),
+                ratio(theirs, times[fast]),
+                *(
+                    error_cell(track, job, each, exact) if isinstance(times[each], float) else ""
+                    for each in (fast, fastest)
+                ),
             )
 
 
