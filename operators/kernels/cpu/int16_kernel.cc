@@ -41,12 +41,17 @@ static_assert(4 * kRoundingLength * kRoundingLength >= 2 * kMostSliceDepth);
 static_assert((kInputLength + kRoundingLength) * (kWeightLength + kRoundingLength) <= INT32_MAX);
 static_assert(kInputLength + kRoundingLength + kMostWeight <= INT16_MAX);  // For pairing.
 
-// A step of the inner loop takes four terms: the words x and y of a row, and of a column.
-constexpr int64_t kStepDepth = 4;
+// A step of the inner loop takes the words x and y of a row and of a column. One that pairs them
+// adds (ax + by)(ay + bx), which halves the multiplications, and each sum starts from minus the
+// surplus ax ay + bx by. Sums may wrap on the way, and still end exact. A third word is always
+// plain, and those of all steps lie after the others in a row.
+struct Step {
+  int words;
+  bool pairs;
+};
 
 // The assembly keeps the compiler from reordering these, which would spill the sums.
 #if HWY_TARGET == HWY_AVX3
-constexpr bool kPairs = false;
 constexpr int kTileRows = 8;
 constexpr int kPanelVectors = 2;
 
@@ -55,25 +60,27 @@ HWY_INLINE Words AddProducts(Words sums, Words a, Words b) {
   asm("vpdpwssd %2, %1, %0" : "+v"(raw) : "v"(a.raw), "v"(b.raw));
   return {raw};
 }
-HWY_INLINE void AddStep(Words& sums, Words ax, Words ay, Words bx, Words by) {
-  sums = AddProducts(AddProducts(sums, ax, bx), ay, by);
+HWY_INLINE void AddPair(Words& sums, Words ax, Words ay, Words bx, Words by) {
+  __m512i left;
+  __m512i right;
+  asm("vpaddw %6, %3, %1\n"
+      "vpaddw %5, %4, %2\n"
+      "vpdpwssd %1, %2, %0"
+      : "+v"(sums.raw), "=&v"(left), "=&v"(right)
+      : "v"(ax.raw), "v"(ay.raw), "v"(bx.raw), "v"(by.raw));
 }
 HWY_INLINE Words Narrowed(Words first, Words second) {
   return {_mm512_maskz_permutexvar_epi64(0xFF, _mm512_setr_epi64(0, 2, 4, 6, 1, 3, 5, 7),
                                          _mm512_packs_epi32(first.raw, second.raw))};
 }
 #else
-// Without VNNI a product needs an addition after it, and additions get in the way of the few units
-// that multiply. So a step adds (ax + by)(ay + bx), which halves the multiplications, and each sum
-// starts from minus the surplus ax ay + bx by. Sums may wrap on the way, and still end exact.
-constexpr bool kPairs = true;
 constexpr int kTileRows = 4;
 constexpr int kPanelVectors = 2;
 
 HWY_INLINE Words AddProducts(Words sums, Words a, Words b) {
   return hn::Add(sums, Words{_mm256_madd_epi16(a.raw, b.raw)});
 }
-HWY_INLINE void AddStep(Words& sums, Words ax, Words ay, Words bx, Words by) {
+HWY_INLINE void AddPair(Words& sums, Words ax, Words ay, Words bx, Words by) {
   __m256i left;
   __m256i right;
   asm("vpaddw %6, %3, %1\n"
@@ -105,32 +112,36 @@ HWY_INLINE Words LevelsOf(Vec values, Vec gain) {
 // Where things lie in a packed slice, in floats. It has the factor of each input, and then the
 // panels. A panel's rows hold its scales, its surpluses, and the words of two terms each.
 struct SliceLayout {
-  explicit SliceLayout(int64_t depth)
-      : steps(CeilDiv(depth, kStepDepth)), factors(WholeCacheLines(depth + kLanes)) {}
+  SliceLayout(Step step, int64_t depth)
+      : steps(CeilDiv(depth, 2 * step.words)),
+        words(steps * step.words),
+        factors(WholeCacheLines(depth + kLanes)) {}
 
-  int64_t PanelAt(int64_t column) const { return factors + column * (2 + 2 * steps); }
+  int64_t PanelAt(int64_t column) const { return factors + column * (2 + words); }
   int64_t Size(const Panels& panels) const {
     return WholeCacheLines(PanelAt(panels.packed_columns()));
   }
 
   int64_t steps;
+  int64_t words;
   int64_t factors;
 };
 
-int64_t SliceAt(int64_t terms, const Panels& panels, const DepthSlice& slice) {
-  return slice.index * SliceLayout(DepthSlices(terms).most()).Size(panels);
+int64_t SliceAt(Step step, int64_t terms, const Panels& panels, const DepthSlice& slice) {
+  return slice.index * SliceLayout(step, DepthSlices(terms).most()).Size(panels);
 }
 
+template <Step kStep>
 int64_t Int16Bytes(const StoredMatrix& stored, const Panels& panels) {
   const DepthSlices slices(stored.rows);
-  return slices.size() * SliceLayout(slices.most()).Size(panels) * int64_t{sizeof(float)};
+  return slices.size() * SliceLayout(kStep, slices.most()).Size(panels) * int64_t{sizeof(float)};
 }
 
 // One slice of the weights, a vector of columns at a time.
 class SlicePacker {
  public:
-  SlicePacker(const StoredMatrix& stored, const Panels& panels, const DepthSlice& slice)
-      : stored_(stored), panels_(panels), slice_(slice), layout_(slice.depth) {}
+  SlicePacker(Step step, const StoredMatrix& stored, const Panels& panels, const DepthSlice& slice)
+      : step_(step), stored_(stored), panels_(panels), slice_(slice), layout_(step, slice.depth) {}
 
   // Returns false if a weight is not finite, or is huge.
   bool Pack(float* packed) {
@@ -218,37 +229,42 @@ class SlicePacker {
     }
     const Vec shrink = hn::Min(hn::Div(Splat(kWeightLength), hn::Sqrt(squares)), Splat(1));
     const Vec gain = hn::Mul(most_gain, shrink);
-    std::fill(weights_ + slice_.depth * kLanes, weights_ + layout_.steps * kStepDepth * kLanes,
-              0.F);
-    const auto word_of = [&](const float* rows) OAR_VECTOR_LAMBDA {
+    std::fill(weights_ + slice_.depth * kLanes, weights_ + 2 * layout_.words * kLanes, 0.F);
+    const auto word_at = [&](int64_t index) OAR_VECTOR_LAMBDA {
+      const float* const rows = weights_ + 2 * index * kLanes;
       return hn::Or(hn::And(LevelsOf(Load(rows), gain), hn::Set(Ints(), 0xFFFF)),
                     hn::ShiftLeft<16>(LevelsOf(Load(rows + kLanes), gain)));
     };
     Words surplus = hn::Zero(Ints());
     for (int64_t step = 0; step < layout_.steps; ++step) {
-      const Words x = word_of(weights_ + step * kStepDepth * kLanes);
-      const Words y = word_of(weights_ + (step * kStepDepth + 2) * kLanes);
-      StoreWords(x, to + (2 + 2 * step) * panel.packed_width);
-      StoreWords(y, to + (3 + 2 * step) * panel.packed_width);
-      if constexpr (kPairs) surplus = AddProducts(surplus, x, y);
+      float* const words = to + (2 + step_.words * step) * panel.packed_width;
+      const Words x = word_at(2 * step);
+      const Words y = word_at(2 * step + 1);
+      StoreWords(x, words);
+      StoreWords(y, words + panel.packed_width);
+      if (step_.words == 3)
+        StoreWords(word_at(2 * layout_.steps + step), words + 2 * panel.packed_width);
+      if (step_.pairs) surplus = AddProducts(surplus, x, y);
     }
     Store(hn::Div(Splat(1), gain), to);
     StoreWords(hn::Neg(surplus), to + panel.packed_width);
   }
 
+  Step step_;
   const StoredMatrix& stored_;
   const Panels& panels_;
   DepthSlice slice_;
   SliceLayout layout_;
-  float inverses_[kMostSliceDepth];  // Of the factors.
-  float weights_[kMostSliceDepth * kLanes];
+  float inverses_[kMostSliceDepth];                // Of the factors.
+  float weights_[(kMostSliceDepth + 4) * kLanes];  // In whole steps.
 };
 
+template <Step kStep>
 bool PackInt16(const StoredMatrix& stored, const Panels& panels, void* packed) {
   const DepthSlices slices(stored.rows);
   for (int64_t i = 0; i < slices.size(); ++i) {
-    float* const to = static_cast<float*>(packed) + SliceAt(stored.rows, panels, slices[i]);
-    if (!SlicePacker(stored, panels, slices[i]).Pack(to)) return false;
+    float* const to = static_cast<float*>(packed) + SliceAt(kStep, stored.rows, panels, slices[i]);
+    if (!SlicePacker(kStep, stored, panels, slices[i]).Pack(to)) return false;
   }
   return true;
 }
@@ -315,26 +331,32 @@ HWY_NOINLINE float Rescale(float* effects, int64_t depth, float& square) {
   return std::isfinite(square) ? 1 / factor : std::numeric_limits<float>::quiet_NaN();
 }
 
-// Writes `count` words of a row, and returns its surplus.
-HWY_INLINE int32_t RoundEffects(const float* effects, float gain, float* words, int64_t count) {
+// Writes a row's words, and returns its surplus.
+template <Step kStep>
+HWY_INLINE int32_t RoundEffects(const float* effects, float gain, const SliceLayout& layout,
+                                float* words) {
   Words surplus = hn::Zero(Ints());
-  for (int64_t i = 0; i < count; i += kLanes, effects += 2 * kLanes) {
+  for (int64_t i = 0; i < layout.words; i += kLanes, effects += 2 * kLanes) {
     const Words levels = Narrowed(LevelsOf(Load(effects), Splat(gain)),
                                   LevelsOf(Load(effects + kLanes), Splat(gain)));
     StoreWords(levels, words + i);
-    if constexpr (kPairs) {
+    if constexpr (kStep.pairs) {
       const auto steps = hn::BitCast(hn::Repartition<uint64_t, Ints>(), levels);
-      surplus = AddProducts(surplus, levels, hn::BitCast(Ints(), hn::ShiftRight<32>(steps)));
+      Words y = hn::BitCast(Ints(), hn::ShiftRight<32>(steps));
+      if (kStep.words == 3 && i >= 2 * layout.steps) continue;
+      if (kStep.words == 3) y = hn::IfThenElseZero(hn::FirstN(Ints(), 2 * layout.steps - i), y);
+      surplus = AddProducts(surplus, levels, y);
     }
   }
-  return kPairs ? hn::GetLane(hn::SumOfLanes(Ints(), surplus)) : 0;
+  return kStep.pairs ? hn::GetLane(hn::SumOfLanes(Ints(), surplus)) : 0;
 }
 
+template <Step kStep>
 void ConvertToInt16(const PanelProduct& product, const PackedMatrix& b, const DepthSlice& slice,
                     const Region& block) {
-  const float* const factors = b.data<float>() + SliceAt(b.rows(), b.panels(), slice);
+  const float* const factors = b.data<float>() + SliceAt(kStep, b.rows(), b.panels(), slice);
   Converted& to = *static_cast<Converted*>(product.working_memory);
-  const int64_t words = CeilDiv(slice.depth, 2 * kLanes) * kLanes;
+  const SliceLayout layout(kStep, slice.depth);
   const SliceRun first_run(product.a, slice);
   RowCursor cursor(product.a, block.begin);
   const int64_t rows = block.end - block.begin;
@@ -357,7 +379,8 @@ void ConvertToInt16(const PanelProduct& product, const PackedMatrix& b, const De
     Store(hn::Div(Splat(kInputLength), lengths), gains);
     Store(hn::Mul(hn::Mul(lengths, Splat(1.F / kInputLength)), Load(units)), to.scales + first);
     for (int64_t r = 0; r < count; ++r) {
-      const int32_t surplus = RoundEffects(to.effects[r], gains[r], to.words(first + r), words);
+      const int32_t surplus =
+          RoundEffects<kStep>(to.effects[r], gains[r], layout, to.words(first + r));
       std::memcpy(to.surpluses + first + r, &surplus, sizeof surplus);
     }
   }
@@ -367,7 +390,7 @@ void ConvertToInt16(const PanelProduct& product, const PackedMatrix& b, const De
 
 // Takes tiles of kRows while they fit, and leaves the rest to lower ones. Each first asks for its
 // share of `next`, the memory that is read after this panel.
-template <int kVectors, int kRows = kTileRows>
+template <Step kStep, int kVectors, int kRows = kTileRows>
 HWY_NOINLINE void MultiplyInt16Tiles(Converted& a, const float* panel, int64_t steps, int64_t row,
                                      int64_t end, const Target& to,
                                      std::span<const float> next = {}) {
@@ -381,24 +404,33 @@ HWY_NOINLINE void MultiplyInt16Tiles(Converted& a, const float* panel, int64_t s
     Words sums[kRows * kVectors];
     OAR_UNROLL
     for (int i = 0; i < kRows * kVectors; ++i) {
-      sums[i] = kPairs ? hn::Sub(LoadWords(panel + kWidth + i % kVectors * kLanes),
-                                 SplatWord(a.surpluses + row + i / kVectors))
-                       : hn::Zero(Ints());
+      sums[i] = kStep.pairs ? hn::Sub(LoadWords(panel + kWidth + i % kVectors * kLanes),
+                                      SplatWord(a.surpluses + row + i / kVectors))
+                            : hn::Zero(Ints());
     }
     const float* words = a.words(row);
-    const float* const last = panel + 2 * steps * kWidth;
-    for (const float* weights = panel; weights != last; words += 2) {
-      weights += 2 * kWidth;
-      Words b[2 * kVectors];
+    const float* third = words + 2 * steps;
+    const float* weights = panel + 2 * kWidth;
+    for (const float* const last = weights + kStep.words * steps * kWidth; weights != last;
+         weights += kStep.words * kWidth, words += 2, ++third) {
+      Words b[kStep.words * kVectors];
       OAR_UNROLL
-      for (int v = 0; v < 2 * kVectors; ++v) b[v] = LoadWords(weights + v * kLanes);
+      for (int v = 0; v < kStep.words * kVectors; ++v) b[v] = LoadWords(weights + v * kLanes);
       OAR_UNROLL
       for (int r = 0; r < kRows; ++r) {
         const Words x = SplatWord(words + r * Converted::kStride);
         const Words y = SplatWord(words + r * Converted::kStride + 1);
         OAR_UNROLL
-        for (int v = 0; v < kVectors; ++v)
-          AddStep(sums[r * kVectors + v], x, y, b[v], b[kVectors + v]);
+        for (int v = 0; v < kVectors; ++v) {
+          Words& sum = sums[r * kVectors + v];
+          if constexpr (kStep.pairs) {
+            AddPair(sum, x, y, b[v], b[kVectors + v]);
+          } else {
+            sum = AddProducts(AddProducts(sum, x, b[v]), y, b[kVectors + v]);
+          }
+          if constexpr (kStep.words == 3)
+            sum = AddProducts(sum, SplatWord(third + r * Converted::kStride), b[2 * kVectors + v]);
+        }
       }
     }
     Tile<kRows, kVectors> tile;
@@ -412,16 +444,18 @@ HWY_NOINLINE void MultiplyInt16Tiles(Converted& a, const float* panel, int64_t s
     tile.Finish(to, row * to.ldc);
   }
   if constexpr (kRows > 1) {
-    if (row < end) MultiplyInt16Tiles<kVectors, LowerTile(kRows)>(a, panel, steps, row, end, to);
+    if (row < end)
+      MultiplyInt16Tiles<kStep, kVectors, LowerTile(kRows)>(a, panel, steps, row, end, to);
   }
 }
 
+template <Step kStep>
 void MultiplyInt16Slice(const PanelProduct& product, const PackedMatrix& b, const DepthSlice& slice,
                         const Region& block, std::span<const float> upcoming) {
   const int64_t share = std::ssize(upcoming) / (block.end_panel - block.first_panel);
   const Panels& panels = b.panels();
-  const float* const packed = b.data<float>() + SliceAt(b.rows(), panels, slice);
-  const SliceLayout layout(slice.depth);
+  const float* const packed = b.data<float>() + SliceAt(kStep, b.rows(), panels, slice);
+  const SliceLayout layout(kStep, slice.depth);
   Converted& a = *static_cast<Converted*>(product.working_memory);
   const int64_t rows = block.end - block.begin;
   for (int64_t i = block.first_panel; i < block.end_panel; ++i) {
@@ -435,26 +469,28 @@ void MultiplyInt16Slice(const PanelProduct& product, const PackedMatrix& b, cons
               packed + layout.PanelAt(after.column + after.packed_width)};
     }
     if (panel.width > kLanes) {
-      MultiplyInt16Tiles<2>(a, weights, layout.steps, 0, rows, to, next);
+      MultiplyInt16Tiles<kStep, 2>(a, weights, layout.steps, 0, rows, to, next);
     } else {
-      MultiplyInt16Tiles<1>(a, weights, layout.steps, 0, rows, to, next);
+      MultiplyInt16Tiles<kStep, 1>(a, weights, layout.steps, 0, rows, to, next);
     }
   }
 }
 
+template <Step kStep>
 void MultiplyInt16(const PanelProduct& product, const PackedMatrix& b, const Region& region) {
-  MultiplyInSlices(product, b, region, ConvertToInt16, MultiplyInt16Slice);
+  MultiplyInSlices(product, b, region, ConvertToInt16<kStep>, MultiplyInt16Slice<kStep>);
 }
 
+template <Step kStep>
 constexpr MatrixKernel kInt16{.element = DataType::kInt16,
                               .lanes = kLanes,
                               .panel_vectors = kPanelVectors,
                               .tile_rows = kFloatTileRows,
                               .products_per_operation = 14,
-                              .packed_bytes = Int16Bytes,
-                              .pack = PackInt16,
+                              .packed_bytes = Int16Bytes<kStep>,
+                              .pack = PackInt16<kStep>,
                               .working_bytes = Int16WorkingBytes,
-                              .multiply = MultiplyInt16};
+                              .multiply = MultiplyInt16<kStep>};
 
 }  // namespace
 }  // namespace oar::cpu::HWY_NAMESPACE
@@ -470,13 +506,21 @@ namespace oar::cpu {
 bool Int16Pays(int64_t rows, int64_t columns) {
   const CpuFeatures& cpu = Cpu();
   if (!cpu.has_fast_16_bit_products || !(cpu.avx512 ? cpu.avx512_vnni : cpu.avx2)) return false;
-  const int64_t least = cpu.avx512 ? 96 : cpu.has_separate_adders ? 48 : 64;
+  const int64_t least = cpu.has_separate_adders && !cpu.splits_wide_vectors ? 48
+                        : cpu.avx512                                        ? 96
+                                                                            : 64;
   return std::min(rows, columns) >= least && 2 * rows * columns >= 3 * least * least;
 }
 
+// Without VNNI a product needs an addition after it, and additions get in the way of the few units
+// that multiply, so all words are paired. With it, pairing pays only where adders are to spare.
 MatrixKernel Int16Kernel(int64_t /*columns*/) {
 #if HWY_TARGETS & HWY_AVX3
-  return Cpu().avx512_vnni ? N_AVX3::kInt16 : N_AVX2::kInt16;
+  const CpuFeatures& cpu = Cpu();
+  if (!cpu.avx512_vnni) return N_AVX2::kInt16<N_AVX2::Step{2, true}>;
+  if (cpu.has_separate_adders && !cpu.splits_wide_vectors)
+    return N_AVX3::kInt16<N_AVX3::Step{3, true}>;
+  return N_AVX3::kInt16<N_AVX3::Step{2, false}>;
 #else
   return {};
 #endif

@@ -1,10 +1,10 @@
-// Products with a quarter fewer multiplications, by Winograd's identity of 1968:
+// Products with up to a third fewer multiplications, by Winograd's identity of 1968:
 //
 //   a0 b0 + a1 b1 = (a0 + b1) (a1 + b0) - a0 a1 - b0 b1
 //
 // The last two terms are summed once for each row and once for each column. So a pair of terms
 // costs one multiply-add and two additions, which a processor with separate adders does at the same
-// time. Of every four terms two are paired: with more, the adders would hold the loop up.
+// time. Some terms stay plain, since the adders would otherwise hold the loop up.
 //
 // Adding an input to a weight rounds well only if they are of like size. So the rows and columns of
 // the weights, and then each row of the inputs, are scaled by powers of two until they are.
@@ -27,7 +27,9 @@
 #include <hwy/highway.h>
 
 #include <algorithm>
+#include <array>
 #include <limits>
+#include <utility>
 
 #include "operators/kernels/cpu/float_kernel.h"
 #include "operators/kernels/cpu/tile-inl.h"
@@ -36,10 +38,13 @@ HWY_BEFORE_NAMESPACE();
 namespace oar::cpu::HWY_NAMESPACE {
 namespace {
 
-// The depth is cut into slices. In each, terms 4i and 4i + 1 are a pair, and the others are plain.
+// The depth is cut into slices, and those into steps: a pair of terms, and then plain ones. With
+// one plain term, adders and multipliers are equally busy. A core that splits its vectors also
+// takes them to fill the lanes, and so gets two.
 constexpr int64_t kMostDepth = 768;
 
-int64_t SliceDepth(int64_t rows) { return EvenShare(rows, kMostDepth, 4 * kLanes); }
+int64_t StepDepth() { return Cpu().splits_wide_vectors ? 4 : 3; }
+int64_t SliceDepth(int64_t rows) { return EvenShare(rows, kMostDepth, StepDepth() * kLanes); }
 
 // One slice of one row of the inputs, scaled. An odd number of cache lines spreads rows over the
 // cache's sets.
@@ -112,22 +117,28 @@ HWY_INLINE void CopyRun(const float* x, const float* factors, int64_t count, flo
 }
 
 // Divides the terms by `size`, and sums their pairs.
+template <int kStepDepth>
 HWY_INLINE void ScaleRow(float size, int64_t depth, Row& row) {
-  static constexpr float kFirstOfPair[] = {1, 0, 0, 0, 1, 0, 0, 0, 1, 0, 0, 0, 1, 0, 0, 0};
+  static constexpr auto kFirstOfPair = [] {
+    std::array<float, kStepDepth * kLanes> ones{};
+    for (size_t k = 0; k < ones.size(); k += kStepDepth) ones[k] = 1;
+    return ones;
+  }();
   const Vec inverse = Splat(size != 0 ? 1 / size : 0);
   Vec sum = Splat(0);
-  for (int64_t k = 0; k < depth; k += kLanes) {
+  for (size_t k = 0, at = 0; std::cmp_less(k, depth); k += kLanes) {
     const Vec terms = hn::Mul(Load(row.terms + k), inverse);
-    if (kLanes >= 4 || k % 4 == 0) sum = hn::MulAdd(terms, Load(row.terms + k + 1), sum);
+    sum = hn::MulAdd(hn::Mul(terms, Load(&kFirstOfPair[at])), Load(row.terms + k + 1), sum);
     Store(terms, row.terms + k);
+    at = at + kLanes < kFirstOfPair.size() ? at + kLanes : 0;
   }
-  sum = hn::Mul(sum, Load(kFirstOfPair));
   row.pairs = SumOf(hn::Mul(sum, inverse));
   row.scale = size;
 }
 
 // Fills `rows` with terms `first` to `first + depth` of the block's rows. Each stage takes several
 // rows, so that none waits for the one before it.
+template <int kStepDepth>
 void ScaleRows(const Patches& a, const Region& block, const float* factors, int64_t first,
                int64_t depth, Row* rows) {
   constexpr int64_t kTogether = 8;
@@ -156,14 +167,14 @@ void ScaleRows(const Patches& a, const Region& block, const float* factors, int6
       Store(SizeOf(Load(squares + i), depth), sizes + i);
     for (size_t i = 0; i < some.size(); ++i) {
       if (squares[i] > kLeastSquares && squares[i] < kMostSquares) {
-        ScaleRow(sizes[i], depth, rows[i]);
+        ScaleRow<kStepDepth>(sizes[i], depth, rows[i]);
         rows[i].spread = totals[i] * totals[i] / squares[i];
       } else if (totals[i] == 0) {
-        ScaleRow(0, depth, rows[i]);
+        ScaleRow<kStepDepth>(0, depth, rows[i]);
         rows[i].spread = std::numeric_limits<float>::infinity();
       } else {
         // Huge inputs are scaled down only as far as keeps their sums from overflowing.
-        ScaleRow(squares[i] < 1 ? 1 : 0x1p32F, depth, rows[i]);
+        ScaleRow<kStepDepth>(squares[i] < 1 ? 1 : 0x1p32F, depth, rows[i]);
         rows[i].spread = 0;
       }
     }
@@ -184,8 +195,8 @@ struct Weights {
 
 constexpr int64_t kRowFloats = sizeof(Row) / sizeof(float);
 
-// sum += a * b. A compiler would give `a` a register, but filling 16 lanes takes an arithmetic unit
-// unless it is done as part of the multiply-add.
+// sum += a * b. A compiler would give `a` a register, but where vectors are split, filling its
+// lanes takes an arithmetic unit unless it is done as part of the multiply-add.
 HWY_INLINE void AddProduct(const float& a, Vec b, Vec& sum) {
 #if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3
   asm("vfmadd231ps %2%{1to16%}, %1, %0" : "+v"(sum.raw) : "v"(b.raw), "m"(a));
@@ -224,6 +235,33 @@ HWY_INLINE void AddTerm(Tile<kRows, kVectors>& tile, const float* a, const float
   }
 }
 
+// A step of three goes row by row, which mixes its additions evenly with its multiplications.
+template <int kStepDepth, int kRows, int kVectors>
+HWY_INLINE void AddStep(Tile<kRows, kVectors>& tile, const float* a, const float* b) {
+  constexpr int64_t kWidth = kVectors * kLanes;
+  if constexpr (kStepDepth == 4) {
+    AddPair(tile, a, b);
+    AddTerm(tile, a + 2, b + 2 * kWidth);
+    AddTerm(tile, a + 3, b + 3 * kWidth);
+  } else {
+    Vec weights[3 * kVectors];
+    OAR_UNROLL
+    for (int v = 0; v < 3 * kVectors; ++v) weights[v] = Load(b + v * kLanes);
+    OAR_UNROLL
+    for (int r = 0; r < kRows; ++r, a += kRowFloats) {
+      Vec* const sums = tile.sums + r * kVectors;
+      OAR_UNROLL
+      for (int v = 0; v < kVectors; ++v) {
+        sums[v] = hn::MulAdd(hn::Add(Splat(a[0]), weights[kVectors + v]),
+                             hn::Add(Splat(a[1]), weights[v]), sums[v]);
+      }
+      OAR_UNROLL
+      for (int v = 0; v < kVectors; ++v)
+        sums[v] = hn::MulAdd(Splat(a[2]), weights[2 * kVectors + v], sums[v]);
+    }
+  }
+}
+
 // Undoes the scaling, and applies the epilogue.
 template <int kRows, int kVectors>
 HWY_INLINE void FinishTile(Tile<kRows, kVectors>& tile, const Row* rows, const Weights& b,
@@ -255,15 +293,16 @@ HWY_NOINLINE void MultiplyUnpaired(const Row* rows, const Weights& b, const Targ
 }
 
 // Takes tiles of kRows while they fit, and leaves the rest to lower ones.
-template <int kVectors, int kRows = TileRows(kVectors, 2 * kVectors + 4)>
+template <int kStepDepth, int kVectors, int kRows = TileRows(kVectors, 2 * kVectors + 4)>
 HWY_NOINLINE void MultiplyTiles(const Row* rows, int64_t count, const Weights& b, const Target& to,
                                 int64_t at = 0) {
-  constexpr int64_t kStep = kVectors * kLanes;
+  constexpr int64_t kWidth = kVectors * kLanes;
+  const int64_t steps = b.depth / kStepDepth;
   // Each step of each tile fetches a like share of the next weights.
   constexpr int64_t kFetches = 2;  // Cache lines, at most.
   const float* next = b.next.empty() ? b.packed : b.next.data();
   const int64_t share =
-      std::min<int64_t>(std::ssize(b.next) / (b.depth / 4 * (count / kRows) + 1), 16 * kFetches);
+      std::min<int64_t>(std::ssize(b.next) / (steps * (count / kRows) + 1), 16 * kFetches);
   for (; count >= kRows; count -= kRows, rows += kRows, at += kRows * to.ldc) {
     int narrow = 0;
     OAR_UNROLL
@@ -273,7 +312,7 @@ HWY_NOINLINE void MultiplyTiles(const Row* rows, int64_t count, const Weights& b
       if (narrow == kRows) {
         MultiplyUnpaired<kRows, kVectors>(rows, b, to, at);
       } else if constexpr (kRows > 1) {
-        MultiplyTiles<kVectors, LowerTile(kRows)>(rows, kRows, b.WithoutNext(), to, at);
+        MultiplyTiles<kStepDepth, kVectors, LowerTile(kRows)>(rows, kRows, b.WithoutNext(), to, at);
       }
       continue;
     }
@@ -288,24 +327,25 @@ HWY_NOINLINE void MultiplyTiles(const Row* rows, int64_t count, const Weights& b
     }
     const auto* a = reinterpret_cast<const float*>(rows);
     const float* weights = b.packed;
-    for (int64_t i = b.depth / 4; i > 0; --i, a += 4, weights += 4 * kStep, next += share) {
+    for (int64_t i = steps; i > 0; --i, a += kStepDepth, weights += kStepDepth * kWidth) {
       OAR_UNROLL
       for (int64_t j = 0; j < kFetches; ++j) __builtin_prefetch(next + 16 * j, 0, 2);
-      AddPair(tile, a, weights);
-      AddTerm(tile, a + 2, weights + 2 * kStep);
-      AddTerm(tile, a + 3, weights + 3 * kStep);
+      next += share;
+      AddStep<kStepDepth>(tile, a, weights);
     }
-    const int64_t left = b.depth % 4;
+    const int64_t left = b.depth % kStepDepth;
     if (left >= 2) AddPair(tile, a, weights);
-    if (left % 2 == 1) AddTerm(tile, a + left - 1, weights + (left - 1) * kStep);
+    if (left % 2 == 1) AddTerm(tile, a + left - 1, weights + (left - 1) * kWidth);
     FinishTile(tile, rows, b, to, at);
   }
   if constexpr (kRows > 1) {
-    if (count > 0) MultiplyTiles<kVectors, LowerTile(kRows)>(rows, count, b.WithoutNext(), to, at);
+    if (count > 0)
+      MultiplyTiles<kStepDepth, kVectors, LowerTile(kRows)>(rows, count, b.WithoutNext(), to, at);
   }
 }
 
 // Unless the weights are large, and must be fetched ahead themselves, `upcoming` is.
+template <int kStepDepth>
 void MultiplyPairedBlock(const PanelProduct& product, const PackedMatrix& b, const Region& block,
                          std::span<const float> upcoming) {
   const Panels& panels = b.panels();
@@ -316,7 +356,7 @@ void MultiplyPairedBlock(const PanelProduct& product, const PackedMatrix& b, con
   const size_t share = upcoming.size() / (block.end_panel - block.first_panel);
   for (int64_t k = 0; k < b.rows(); k += step) {
     const int64_t depth = std::min(step, b.rows() - k);
-    ScaleRows(product.a, block, balance, k, depth, rows);
+    ScaleRows<kStepDepth>(product.a, block, balance, k, depth, rows);
     slice.epilogue = SliceEpilogue(product.epilogue, product.c, k == 0, k + depth == b.rows());
     for (int64_t i = block.first_panel; i < block.end_panel; ++i) {
       const Panel panel = panels[i];
@@ -328,7 +368,8 @@ void MultiplyPairedBlock(const PanelProduct& product, const PackedMatrix& b, con
                             pairs[2 * panels.packed_columns()],
                             IsLarge(b) ? RowsAfter(b, block, i, k, depth)
                                        : upcoming.subspan((i - block.first_panel) * share, share)};
-      const auto multiply = panel.width > 2 * kLanes ? MultiplyTiles<3> : MultiplyTiles<2>;
+      const auto multiply =
+          panel.width > 2 * kLanes ? MultiplyTiles<kStepDepth, 3> : MultiplyTiles<kStepDepth, 2>;
       multiply(rows, block.end - block.begin, weights, Target(slice, panel, block.begin, block.end),
                0);
     }
@@ -342,9 +383,10 @@ std::span<const float> MemoryOf(const Patches& a, int64_t begin, int64_t end) {
 }
 
 void MultiplyPaired(const PanelProduct& product, const PackedMatrix& b, const Region& region) {
+  const auto multiply = StepDepth() == 3 ? MultiplyPairedBlock<3> : MultiplyPairedBlock<4>;
   ForEachBlock(product, b, region, 2, [&](const Region& block) {
     const int64_t next_end = std::min(2 * block.end - block.begin, region.end);
-    MultiplyPairedBlock(product, b, block, MemoryOf(product.a, block.end, next_end));
+    multiply(product, b, block, MemoryOf(product.a, block.end, next_end));
   });
 }
 
@@ -411,7 +453,7 @@ struct Columns {
     // A very narrow row has small terms beside the sum of b0 b1, whatever weights they meet.
     *least_spread = std::max({*least_spread, 2 * Gaps(), static_cast<float>(depth) / 32});
     Vec sum = Splat(0);
-    for (int64_t k = 0; k + 1 < depth; k += 4) {
+    for (int64_t k = 0, step = StepDepth(); k + 1 < depth; k += step) {
       sum = hn::MulAdd(Load(weights + k * stride), Load(weights + (k + 1) * stride), sum);
     }
     Store(sum, pairs);
@@ -442,7 +484,7 @@ bool PackPaired(const StoredMatrix& stored, const Panels& panels, void* memory) 
   for (int64_t k = 0; k < rows; ++k) {
     if (factors[k] != 0) factors[k] = std::max(factors[k] / largest, 0x1p-60F);
     // Every other pair changes its sign, so that inputs of one sign do not pile up in the sums.
-    if (k % 8 == 0) factors[k] = -factors[k];
+    if (k % (2 * StepDepth()) == 0) factors[k] = -factors[k];
     inverses[k] = factors[k] != 0 ? 1 / factors[k] : 0;
   }
   const auto for_each = [&](const auto& body) {
@@ -494,8 +536,8 @@ namespace oar::cpu {
 // Sixteen registers leave too small a tile, and small weights do not repay the scaling of the
 // inputs.
 bool PairingPays(int64_t rows, int64_t columns) {
-  return Cpu().avx512 && Cpu().has_separate_adders && rows >= 64 && columns >= 48 &&
-         rows * columns >= 8192;
+  return Cpu().avx512 && Cpu().has_separate_adders && rows >= 64 &&
+         columns >= (Cpu().splits_wide_vectors ? 48 : 64) && rows * columns >= 8192;
 }
 
 MatrixKernel PairedKernel(int64_t /*columns*/) { return *OAR_DISPATCH(kPaired); }

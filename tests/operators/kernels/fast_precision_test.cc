@@ -80,6 +80,22 @@ TEST_P(FastPrecisionTest, ProductsOfAwkwardSizesAreNear) {
   }
 }
 
+// Pairing integers is exact, so each kind of step must give the same bits.
+TEST_P(FastPrecisionTest, PairedStepsOfVnniSumAsPlainOnesDo) {
+  if (!Cpu().avx512_vnni || Cpu().amx) GTEST_SKIP() << GetParam() << " has one kind of step";
+  for (const int64_t k : {1, 5, 6, 7, 31, 48, 49, 97, 511, 512, 1100}) {
+    const Array a(15 * k);
+    const Array b(k * 41);
+    std::fill_n(a.data(), k, 3.F);
+    for (int64_t i = 0; i < k; ++i) b[i * 41] = 1;  // The largest sum.
+    const auto multiply = [&](bool splits_wide_vectors) {
+      const CpuMask mask(WithSeparateAdders(splits_wide_vectors));
+      return Multiply(device_, a.data(), 15, b, 41);
+    };
+    EXPECT_EQ(multiply(false), multiply(true)) << k;
+  }
+}
+
 // Each operand is an integer, moved by less than half of what its bits can tell. So rounding to
 // nearest gives that integer, and every sum is exact. Weights of 10 bits need both of their parts.
 TEST_P(FastPrecisionTest, BFloat16RoundsToNearestAndSumsEachTermOnce) {

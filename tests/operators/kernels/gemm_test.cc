@@ -41,12 +41,15 @@ std::vector<double> PlainProduct(const Product& p, std::vector<double> c) {
 // Pairs products on any CPU, whether or not that pays there.
 constexpr KernelRow kPairing[] = {{DataType::kFloat32, nullptr, PairedKernel}, kPlainKernel[0]};
 
-enum class Packing { kNone, kPlain, kPaired };
-constexpr Packing kPackings[] = {Packing::kNone, Packing::kPlain, Packing::kPaired};
+enum class Packing { kNone, kPlain, kPairedInThrees, kPairedInFours };
+constexpr Packing kPackings[] = {Packing::kNone, Packing::kPlain, Packing::kPairedInThrees,
+                                 Packing::kPairedInFours};
 
 // The bits of `variant` choose the options.
 void Check(CpuDevice& device, int64_t m, int64_t n, int64_t k, unsigned variant, Packing packing) {
+  const CpuMask mask(WithSeparateAdders(packing == Packing::kPairedInFours));
   const bool packed = packing != Packing::kNone;
+  const bool paired = packed && packing != Packing::kPlain;
   const Array scales(n);
   const Operand a(m, k, !packed && (variant & 1) != 0);
   const Operand b(k, n, (variant & 2) != 0);
@@ -66,14 +69,13 @@ void Check(CpuDevice& device, int64_t m, int64_t n, int64_t k, unsigned variant,
       {(variant & 4) != 0 ? bias.data() : nullptr, residuals[variant % 3], NextActivation()},
       variant % 7 < 3 ? scales.data() : nullptr};
   const std::vector<double> expected = PlainProduct(p, c.values.Doubles());
-  const bool threaded = (variant & 8) == 0 || packing == Packing::kPaired;
+  const bool threaded = (variant & 8) == 0 || paired;
   if (packed) {
     const StoredMatrix stored{
         b.view.data, k, n, b.view.transposed ? 1 : b.stride, b.view.transposed ? b.stride : 1,
         p.scales};
-    const PackedMatrix matrix(device, stored,
-                              packing == Packing::kPaired ? KernelTable(kPairing) : kPlainKernel);
-    if (packing == Packing::kPaired && n > 40 && k > 0) {
+    const PackedMatrix matrix(device, stored, paired ? KernelTable(kPairing) : kPlainKernel);
+    if (paired && n > 40 && k > 0) {
       EXPECT_FALSE(IsPlain(matrix));
     }
     threaded ? Gemm(device, m, a.view.data, a.stride, matrix, p.c, p.ldc, p.epilogue)
@@ -90,7 +92,7 @@ TEST_P(GemmTest, MatchesAPlainLoopOnAwkwardSizes) {
   unsigned variant = 0;
   for (const int m : {0, 1, 2, 3, 7, 15, 53}) {
     for (const int n : {0, 1, 3, 7, 8, 9, 17, 24, 25, 33, 50, 67}) {
-      for (const int k : {0, 1, 6, 19}) {
+      for (const int k : {0, 1, 6, 19, 20}) {
         for (const Packing packing : kPackings) Check(device_, m, n, k, variant, packing);
         variant += 11;
       }
@@ -176,7 +178,7 @@ TEST_P(GemmTest, EqualRowsGetEqualBitsWhereverTheyStand) {
 
 // The usual bound on a sum's error is in proportion to the sizes of its terms. A sum that is not
 // finite must be the same.
-void ExpectPairedLikeAPlainSum(CpuDevice& device, const Array& a, const Array& b, int64_t depth) {
+void ExpectLikeAPlainSum(CpuDevice& device, const Array& a, const Array& b, int64_t depth) {
   const int64_t rows = a.size() / depth;
   const int64_t columns = b.size() / depth;
   const Array c(rows * columns);
@@ -194,6 +196,13 @@ void ExpectPairedLikeAPlainSum(CpuDevice& device, const Array& a, const Array& b
                                              : c[i] == sum || (std::isnan(c[i]) && std::isnan(sum));
     ASSERT_TRUE(is_right) << "row " << i / columns << ", column " << i % columns << " is " << c[i]
                           << ", not " << sum;
+  }
+}
+
+void ExpectPairedLikeAPlainSum(CpuDevice& device, const Array& a, const Array& b, int64_t depth) {
+  for (const bool splits_wide_vectors : {false, true}) {
+    const CpuMask mask(WithSeparateAdders(splits_wide_vectors));
+    ExpectLikeAPlainSum(device, a, b, depth);
   }
 }
 

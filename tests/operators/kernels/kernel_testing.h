@@ -33,6 +33,14 @@ class IsaTest : public testing::TestWithParam<std::string_view> {
   INSTANTIATE_TEST_SUITE_P(, Suite, testing::ValuesIn(kInstructionSets), \
                            [](const auto& test) { return std::string(test.param); })
 
+// This processor, built as Zen 4 is or as Zen 5 is. Kernels that pair terms have steps for each.
+inline CpuFeatures WithSeparateAdders(bool splits_wide_vectors) {
+  CpuFeatures features = Cpu();
+  features.has_separate_adders = true;
+  features.splits_wide_vectors = splits_wide_vectors;
+  return features;
+}
+
 // Random floats from -1 to 1. The page after them faults, and the floats before them are NaN,
 // which a stray read spreads and a stray write destroys.
 class Array {
