@@ -82,14 +82,15 @@ void RunTwoProducts(CpuDevice& device, const PackedMatrix& first, const Epilogue
   const float* const streamed_end = IsStreamed(args.out.size(), device.threads()) ? end : nullptr;
   Work work = ProductWork(first.kernel(), pixels, inputs + outputs, width);
   work.panels = 1;
+  const int64_t ahead[] = {kTogether * inputs};
   ForEachRegion(device, work, [&](const Region& region, int thread) {
     float* const band = bands + thread * band_size;
     float* const memory = shares + thread * share;
     for (int64_t at = region.begin; at < region.end; at += kTogether) {
       const int64_t count = std::min(kTogether, region.end - at);
-      MultiplyDistinctRows(
-          {{args.in.data + at * inputs, inputs, inputs}, band, width, epilogue, nullptr, memory},
-          first, first.Whole(count));
+      Patches in{args.in.data + at * inputs, inputs, inputs};
+      if (FetchesInputs(args.in.size(), inputs)) in.upcoming = ahead;
+      MultiplyDistinctRows({in, band, width, epilogue, nullptr, memory}, first, first.Whole(count));
       Epilogue last = args.epilogue;
       last.residual = Advance(last.residual, at * outputs);
       MultiplyDistinctRows(
@@ -148,10 +149,12 @@ void ConvFilter::RunDepthwiseAfter(CpuDevice& device, const ConvFilter& pointwis
   const int64_t parts = std::min(threads * CeilDiv(out.height, 64 * threads), out.height);
   const int64_t cost = in.height * row_size / parts * (in.channels + shape_.depth()) / 8;
   const bool streams = IsStreamed(out.size(), device.threads());
+  Patches pixels{nullptr, in.channels, in.channels};
+  const int64_t next_row[] = {in.row_size()};
+  if (FetchesInputs(in.size(), in.channels)) pixels.upcoming = next_row;
   device.ParallelFor(in.batch * parts, cost, [&](int64_t begin, int64_t end, int thread) {
     float* const own = shares + thread * share;
-    const PanelProduct product{
-        {nullptr, in.channels, in.channels}, own, out.channels, epilogue, nullptr, own + band_size};
+    const PanelProduct product{pixels, own, out.channels, epilogue, nullptr, own + band_size};
     for (int64_t i = begin; i < end; ++i) {
       Band band(weights, product, Some(in, i / parts, 1), capacity);
       for (int64_t y = i % parts * out.height / parts; y < (i % parts + 1) * out.height / parts;

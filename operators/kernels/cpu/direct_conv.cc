@@ -134,6 +134,15 @@ class Direct {
                 .taps = {taps, static_cast<size_t>(count)},
                 .image_width = out_.width,
                 .image_row_stride = shape_.y.stride * band_width_ * in_.channels};
+    // The rows of the image that the next row of outputs adds, if they are read where they lie.
+    const int64_t added = shape_.y.stride;
+    auto* upcoming = scratch.Take<int64_t>(std::min(added, shape_.y.size));
+    if (copies_ == Copies::kAll || added > shape_.y.size ||
+        !FetchesInputs(in_.size(), added * patches_.stride)) {
+      return;
+    }
+    for (int64_t i = 0; i < added; ++i) upcoming[i] = (InputRows(1) + i) * in_.row_size();
+    patches_.upcoming = {upcoming, static_cast<size_t>(added)};
   }
 
   // Copies `rows` by `columns` pixels, from row `top` and column `left` on. Those outside the image

@@ -7,6 +7,7 @@
 #include <hwy/highway.h>
 
 #include "operators/kernels/cpu/float_kernel.h"
+#include "operators/kernels/cpu/narrow_tile-inl.h"
 #include "operators/kernels/cpu/only_row.h"
 #include "operators/kernels/cpu/tile-inl.h"
 #include "operators/kernels/cpu/vector_math.h"
@@ -75,8 +76,9 @@ HWY_INLINE void AccumulateInQuarters(Tile<kRows, kVectors>& tile, const Patches&
 }
 
 // Takes tiles of kRows while they fit, and leaves the rest to lower ones. Every tile adds up its
-// terms in the same order, so a row gets the same bits wherever it stands.
-template <int kVectors, int kRows = TileRows(kVectors, kVectors + 1)>
+// terms in the same order, so a row gets the same bits wherever it stands. Unless kNarrow is
+// 0, it is the panel's packed width, and even and odd terms are summed apart.
+template <int kVectors, int kNarrow = 0, int kRows = TileRows(kVectors, kVectors + 1)>
 HWY_NOINLINE void MultiplyTiles(const Patches& a, const float* packed, int64_t row, int64_t end,
                                 const Target& to, std::span<const float> next = {},
                                 int64_t at = 0) {
@@ -91,10 +93,17 @@ HWY_NOINLINE void MultiplyTiles(const Patches& a, const float* packed, int64_t r
       PrefetchToWrite(upcoming, kRows * kVectors * kLanes);
       upcoming += kRows * to.width;
     }
+    if (to.is_first) {
+      for (const int64_t offset : a.upcoming) Prefetch<2>(rows[0] + offset, kRows * a.stride);
+    }
     Tile<kRows, kVectors> tile;
     tile.PrefetchFinish(to, at);
     tile.Start(to.bias, to.width);
-    if (kRows > 2 && prefetcher.has_work()) {
+    if constexpr (kNarrow > 0) {
+#if HWY_TARGET == HWY_AVX3
+      EvenAndOddSums<kRows, kNarrow>(a, rows, packed).AddTo(tile);
+#endif
+    } else if (kRows > 2 && prefetcher.has_work()) {
       Accumulate(tile, a, rows, packed, prefetcher);
     } else if (kRows == 1 && a.stride == kOnlyRow) {
       if constexpr (kRows == 1) AccumulateInQuarters(tile, a, rows, packed);
@@ -105,7 +114,7 @@ HWY_NOINLINE void MultiplyTiles(const Patches& a, const float* packed, int64_t r
   }
   if constexpr (kRows > 1) {
     constexpr int kLower = std::min(kRows - 1, 4);
-    if (row < end) MultiplyTiles<kVectors, kLower>(a, packed, row, end, to, {}, at);
+    if (row < end) MultiplyTiles<kVectors, kNarrow, kLower>(a, packed, row, end, to, {}, at);
   }
 }
 
@@ -121,6 +130,14 @@ void MultiplyRows(const PanelProduct& product, const Panel& panel, const float* 
     MultiplyTiles<1>(product.a, packed, begin, end, to, next);
   }
 }
+
+#if HWY_TARGET == HWY_AVX3
+void MultiplyNarrowRows(const PanelProduct& product, const Panel& panel, const float* packed,
+                        int64_t begin, int64_t end) {
+  const auto multiply = panel.packed_width == 8 ? MultiplyTiles<1, 8> : MultiplyTiles<1, 16>;
+  multiply(product.a, packed, begin, end, Target(product, panel, begin, end), {}, 0);
+}
+#endif
 
 // Multiplies packed rows by one such row of factors. Subnormal weights become zero, since some
 // processors take a hundred times as long over them.
@@ -162,6 +179,19 @@ HWY_AFTER_NAMESPACE();
 namespace oar::cpu {
 
 namespace {
+
+void MultiplyAnyRows(const PanelProduct& product, const Panel& panel, const float* packed,
+                     int64_t begin, int64_t end, std::span<const float> next) {
+#if HWY_TARGETS & HWY_AVX3
+  // With 16 columns, that way's shuffles pay only where they leave the multipliers free.
+  const CpuFeatures& cpu = Cpu();
+  if (panel.packed_width <= (cpu.has_separate_adders ? 16 : 8) && cpu.avx512 &&
+      !cpu.splits_wide_vectors && product.a.depth >= 8 && product.a.stride != kOnlyRow) {
+    return N_AVX3::MultiplyNarrowRows(product, panel, packed, begin, end);
+  }
+#endif
+  OAR_DISPATCH_LANES(panel.lanes, MultiplyRows)(product, panel, packed, begin, end, next);
+}
 
 // Calls `body(slice, first row of the right-hand side)`. A deep panel would be fetched from beyond
 // the second-level cache by every tile, so it is cut into some taps, or parts of one.
@@ -205,8 +235,7 @@ void MultiplyFloatBlock(const PanelProduct& product, const PackedMatrix& b, cons
     for (int64_t i = block.first_panel; i < block.end_panel; ++i) {
       const std::span<const float> next =
           fetches ? RowsAfter(b, block, i, k, depth) : std::span<const float>();
-      OAR_DISPATCH_LANES(panels[i].lanes, MultiplyRows)
-      (slice, panels[i], RowsOf(b, panels[i], k), block.begin, block.end, next);
+      MultiplyAnyRows(slice, panels[i], RowsOf(b, panels[i], k), block.begin, block.end, next);
     }
   });
 }
@@ -305,7 +334,7 @@ void PackFloats(const StoredMatrix& stored, const Panels& panels, float* packed)
 
 void MultiplyPanel(const PanelProduct& product, const Panel& panel, const float* packed,
                    int64_t begin, int64_t end) {
-  OAR_DISPATCH_LANES(panel.lanes, MultiplyRows)(product, panel, packed, begin, end, {});
+  MultiplyAnyRows(product, panel, packed, begin, end, {});
   ActivateColumns(product, begin, end, panel.column, panel.width);
 }
 

@@ -69,7 +69,9 @@ void Gemm(CpuDevice& device, int64_t m, const float* a, int64_t lda, const Packe
   const int64_t share = b.WorkingFloats(m);
   const int64_t workers = WorkersFor(device, CeilDiv(m, work.tile_rows) * work.panels);
   float* const shares = share > 0 ? scratch.Take<float>(share * workers) : nullptr;
-  const Patches rows{a, m == 1 ? kOnlyRow : lda, b.rows()};
+  Patches rows{a, m == 1 ? kOnlyRow : lda, b.rows()};
+  const int64_t ahead[] = {2 * kFloatTileRows * lda};
+  if (FetchesInputs(m * lda, lda)) rows.upcoming = ahead;
   ForEachRegion(device, work, [&](const Region& region, int thread) {
     PanelProduct product{rows, c, ldc, epilogue, nullptr, shares + thread * share};
     if (region.end_panel - region.first_panel == work.panels &&

@@ -103,6 +103,9 @@ struct Patches {
   std::span<const int64_t> taps = kOneTap;
   int64_t image_width = std::numeric_limits<int64_t>::max();
   int64_t image_row_stride = 0;
+  // Offsets from each row at which `stride` floats are worth fetching, for later rows. They may lie
+  // past the end of the data.
+  std::span<const int64_t> upcoming;
 };
 
 // Turns each result into its level, or into the value of that level.

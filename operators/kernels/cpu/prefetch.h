@@ -13,9 +13,17 @@ constexpr bool IsStreamed(int64_t floats, int threads) {
   return floats >= (threads > 1 ? kStreamedFrom / 32 : kStreamedFrom);
 }
 
+// Whether a product's inputs are worth fetching, if each row moves on by `stride` of their
+// `floats`. A tile of longer rows would stall until most of its share had come.
+constexpr bool FetchesInputs(int64_t floats, int64_t stride) {
+  return floats >= kStreamedFrom && stride <= 128;
+}
+
+// Into the first-level cache, or with a kLocality of 2 into the second.
+template <int kLocality = 3>
 inline void Prefetch(const float* floats, int64_t count) {
 #pragma GCC unroll 8
-  for (int64_t i = 0; i < count; i += 16) __builtin_prefetch(floats + i);
+  for (int64_t i = 0; i < count; i += 16) __builtin_prefetch(floats + i, 0, kLocality);
   asm volatile("");  // Or else GCC drops a call to a function that only prefetches.
 }
 

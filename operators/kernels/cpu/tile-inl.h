@@ -84,7 +84,8 @@ struct Target {
         bias(Advance(product.epilogue.bias, panel.column)),
         residual(Advance(product.epilogue.residual, c - product.c)),
         activation(product.epilogue.activation),
-        is_deep(product.a.depth * std::ssize(product.a.taps) >= 64) {
+        is_deep(product.a.depth * std::ssize(product.a.taps) >= 64),
+        is_first(panel.column == 0) {
     // Between them, the panels fetch the rows that come next.
     if (!is_deep && product.streamed_end != nullptr &&
         (2 * end - begin) * ldc <= product.streamed_end - product.c) {
@@ -99,6 +100,7 @@ struct Target {
   const float* residual;
   const Activation& activation;
   bool is_deep;                     // Whether a tile takes long enough to fetch its own memory.
+  bool is_first;                    // Whether this is the first panel.
   const float* upcoming = nullptr;  // Memory to fetch meanwhile, as much as is stored; or null.
 };
 

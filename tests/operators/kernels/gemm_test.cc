@@ -47,9 +47,10 @@ constexpr Packing kPackings[] = {Packing::kNone, Packing::kPlain, Packing::kPair
 
 // The bits of `variant` choose the options.
 void Check(CpuDevice& device, int64_t m, int64_t n, int64_t k, unsigned variant, Packing packing) {
-  const CpuMask mask(WithSeparateAdders(packing == Packing::kPairedInFours));
   const bool packed = packing != Packing::kNone;
   const bool paired = packed && packing != Packing::kPlain;
+  const CpuMask mask(
+      WithSeparateAdders(paired ? packing == Packing::kPairedInFours : variant % 13 < 4));
   const Array scales(n);
   const Operand a(m, k, !packed && (variant & 1) != 0);
   const Operand b(k, n, (variant & 2) != 0);
@@ -109,6 +110,21 @@ TEST_P(GemmTest, MatchesAPlainLoopAcrossBlocksAndThreads) {
       Check(device_, variant == 0 ? 99 : 7, 9, 1100, variant + 4, packing);
       Check(device_, 29, 170, 769 + variant, variant, packing);
     }
+  }
+}
+
+// Narrow layers take their terms by twos, and the last of an odd number has no partner.
+TEST_P(GemmTest, AnInfinityInTheLastTermStaysOneInItsRowAlone) {
+  const CpuMask mask(WithSeparateAdders(false));
+  for (const int64_t n : {5, 16}) {
+    const Array a(3 * 9);
+    const Array b(9 * n);
+    std::fill_n(a.data(), a.size(), 1.F);
+    std::fill_n(b.data(), b.size(), 2.F);
+    a[2 * 9 - 1] = INFINITY;
+    const Array c(3 * n);
+    Gemm(3, a.data(), 9, PackedMatrix(device_, {b.data(), 9, n, n}, kPlainKernel), c.data(), n);
+    for (int64_t i = 0; i < c.size(); ++i) EXPECT_EQ(c[i], i / n == 1 ? INFINITY : 18) << i;
   }
 }
 

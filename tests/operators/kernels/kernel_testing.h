@@ -33,7 +33,7 @@ class IsaTest : public testing::TestWithParam<std::string_view> {
   INSTANTIATE_TEST_SUITE_P(, Suite, testing::ValuesIn(kInstructionSets), \
                            [](const auto& test) { return std::string(test.param); })
 
-// This processor, built as Zen 4 is or as Zen 5 is. Kernels that pair terms have steps for each.
+// This processor, built as Zen 4 is or as Zen 5 is. Some kernels have a way for each.
 inline CpuFeatures WithSeparateAdders(bool splits_wide_vectors) {
   CpuFeatures features = Cpu();
   features.has_separate_adders = true;
