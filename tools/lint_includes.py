@@ -42,7 +42,7 @@ EXPORTED = {
 }
 # C++'s own headers have no suffix, so any other in angle brackets is a library's or the system's.
 NOT_THE_SYSTEM = re.compile(
-    r"(?!csignal$)\w+$|std(bool|def|int|io)\.h|immintrin\.h|cu(da|blas|dnn|b/)"
+    r"(?!csignal$)\w+$|std(bool|def|int|io)\.h|(cpuid|immintrin)\.h|cu(da|blas|dnn|b/)"
     r"|(gflags|glog|google|hwy|nanobind|rapidjson|sanitizer|stb|unsupported/Eigen|Eigen)/"
 )
 PRIVATE_LIBRARIES = re.compile(r"#include <(google/|glog/|gflags/|hwy/|rapidjson/|cu(da|blas|dnn))")
