@@ -64,9 +64,9 @@ class EvenAndOddSums {
   // With 8 columns, `first` holds the weights of both terms.
   template <class Inputs>
   HWY_INLINE void Add(Vec first, Vec second, const Inputs& inputs_of_row) {
-    static constexpr int32_t kOrder[] = {0, 8, 1, 9, 2, 10, 3, 11, 4, 12, 5, 13, 6, 14, 7, 15};
+    const __m512i order = _mm512_setr_epi32(0, 8, 1, 9, 2, 10, 3, 11, 4, 12, 5, 13, 6, 14, 7, 15);
     const Vec weights[] = {kVectors == 1
-                               ? hn::TableLookupLanes(first, hn::SetTableIndices(Floats(), kOrder))
+                               ? Vec{_mm512_maskz_permutexvar_ps(0xFFFF, order, first.raw)}
                                : hn::InterleaveLower(Floats(), first, second),
                            hn::InterleaveUpper(Floats(), first, second)};
     OAR_UNROLL
