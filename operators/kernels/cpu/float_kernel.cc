@@ -180,10 +180,11 @@ namespace oar::cpu {
 
 namespace {
 
-void MultiplyAnyRows(const PanelProduct& product, const Panel& panel, const float* packed,
-                     int64_t begin, int64_t end, std::span<const float> next) {
+// MultiplyRows, or its faster form for a narrow panel. The shuffles of that form pay for 16 columns
+// only where they leave the multipliers free.
+void DispatchRows(const PanelProduct& product, const Panel& panel, const float* packed,
+                  int64_t begin, int64_t end, std::span<const float> next) {
 #if HWY_TARGETS & HWY_AVX3
-  // With 16 columns, that way's shuffles pay only where they leave the multipliers free.
   const CpuFeatures& cpu = Cpu();
   if (panel.packed_width <= (cpu.has_separate_adders ? 16 : 8) && cpu.avx512 &&
       !cpu.splits_wide_vectors && product.a.depth >= 8 && product.a.stride != kOnlyRow) {
@@ -235,7 +236,7 @@ void MultiplyFloatBlock(const PanelProduct& product, const PackedMatrix& b, cons
     for (int64_t i = block.first_panel; i < block.end_panel; ++i) {
       const std::span<const float> next =
           fetches ? RowsAfter(b, block, i, k, depth) : std::span<const float>();
-      MultiplyAnyRows(slice, panels[i], RowsOf(b, panels[i], k), block.begin, block.end, next);
+      DispatchRows(slice, panels[i], RowsOf(b, panels[i], k), block.begin, block.end, next);
     }
   });
 }
@@ -334,7 +335,7 @@ void PackFloats(const StoredMatrix& stored, const Panels& panels, float* packed)
 
 void MultiplyPanel(const PanelProduct& product, const Panel& panel, const float* packed,
                    int64_t begin, int64_t end) {
-  MultiplyAnyRows(product, panel, packed, begin, end, {});
+  DispatchRows(product, panel, packed, begin, end, {});
   ActivateColumns(product, begin, end, panel.column, panel.width);
 }
 
