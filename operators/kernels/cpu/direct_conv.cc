@@ -124,7 +124,7 @@ class Direct {
     const bool joined = shape_.groups == 1 && shape_.x.dilation == 1;
     const int64_t across = joined ? 1 : shape_.x.size;
     const int64_t count = shape_.y.size * across;
-    auto* taps = scratch.Take<int64_t>(count);
+    auto* taps = scratch.Take<int64_t>(count + shape_.y.size);
     for (int64_t i = 0; i < count; ++i) {
       taps[i] = (i / across * shape_.y.dilation * band_width_ + i % across * shape_.x.dilation) *
                 in_.channels;
@@ -136,11 +136,11 @@ class Direct {
                 .image_row_stride = shape_.y.stride * band_width_ * in_.channels};
     // The rows of the image that the next row of outputs adds, if they are read where they lie.
     const int64_t added = shape_.y.stride;
-    auto* upcoming = scratch.Take<int64_t>(std::min(added, shape_.y.size));
     if (copies_ == Copies::kAll || added > shape_.y.size ||
         !FetchesInputs(in_.size(), added * patches_.stride)) {
       return;
     }
+    int64_t* const upcoming = taps + count;
     for (int64_t i = 0; i < added; ++i) upcoming[i] = (InputRows(1) + i) * in_.row_size();
     patches_.upcoming = {upcoming, static_cast<size_t>(added)};
   }
