@@ -1,5 +1,7 @@
 #include "operators/optimizer/dim_identities.h"
 
+#include <cmath>
+
 #include "operators/nn/conv.h"
 #include "operators/nn/interpolate.h"
 #include "operators/nn/matmul.h"
@@ -8,6 +10,8 @@
 
 namespace oar::optimizer {
 namespace {
+
+constexpr int32_t kHuge = 1 << 24;
 
 // Follows a dim back through the ops that pass it on. It gives up after so many steps, so that no
 // pass takes quadratic time; the dim then seems to start where it stopped.
@@ -29,23 +33,45 @@ class Tracer {
     if (var->numel != 1 || steps_left_-- <= 0) return {};
     if (var->is_constant)
       return DimIdentity{nullptr, In(const_cast<Var*>(var)).at(0).as<int64_t>()};
-    const Node* slice = uses_.Writer(BeforeCasts(var));
-    const auto* cut = TraitOf<trait::Cut>(slice);
-    if (cut == nullptr || !cut->axis || slice->outputs[0].size() != 1) return {};
-    const Node* shape = uses_.Writer(BeforeCasts(slice->inputs[0][0]));
+    const Node* writer = uses_.Writer(BeforeCasts(var));
+    if (Is(writer, "scale") && NumberOf(*writer, "bias") == Number(0))
+      return Multiple(writer->Input("X"), NumberOf(*writer, "scale"));
+    if (Is(writer, trait::Elementwise::kMul) && writer->Input("Y")->is_constant)
+      return Multiple(writer->Input("X"), In(writer->Input("Y")).at(0));
+    const auto* cut = TraitOf<trait::Cut>(writer);
+    if (cut == nullptr || !cut->axis || writer->outputs[0].size() != 1) return {};
+    const Node* shape = uses_.Writer(BeforeCasts(writer->inputs[0][0]));
     if (TraitOf<trait::Shape>(shape) == nullptr) return {};
     const Var* measured = shape->Input("Input");
     if (cut->start >= measured->dims.rank()) return {};
     return Dim(measured, static_cast<int>(cut->start));
   }
 
+  std::optional<DimIdentity> Stated(const Node& reshape, int axis) {
+    if (const auto numbers = NumbersOf(reshape, "shape"))
+      return DimIdentity{nullptr, (*numbers)[axis].as<int64_t>()};
+    const std::span<Var* const> entries = Overrides(reshape, "shape");
+    if (std::ssize(entries) != reshape.outputs[0][0]->dims.rank()) return {};
+    return Value(entries[axis]);
+  }
+
  private:
+  static bool IsIndex(const Var* var) {
+    return var->dtype == DataType::kInt32 || var->dtype == DataType::kInt64;
+  }
+
+  std::optional<DimIdentity> Multiple(const Var* var, const std::optional<Number>& count) {
+    if (!IsIndex(var) || !count || !(std::abs(count->as<double>()) < kHuge)) return {};
+    const auto whole = static_cast<int64_t>(count->as<double>());  // As scale rounds it.
+    const std::optional<DimIdentity> value = Value(var);
+    return value ? value->Times(whole) : std::nullopt;
+  }
+
   // Passes over reshapes, and casts to an index type.
   const Var* BeforeCasts(const Var* var) {
     while (steps_left_-- > 0) {
       const Node* node = uses_.Writer(var);
-      const bool is_index = var->dtype == DataType::kInt32 || var->dtype == DataType::kInt64;
-      const Var* source = Is(node, "cast") && is_index ? node->Input("X") : Relabelled(node);
+      const Var* source = Is(node, "cast") && IsIndex(var) ? node->Input("X") : Relabelled(node);
       if (source == nullptr) break;
       var = source;
     }
@@ -61,6 +87,10 @@ class Tracer {
     if (const auto* transpose = node.As<trait::Transpose>()) {
       return Dim(x, static_cast<int>(transpose->order[axis]));
     }
+    // Where the first part is a loop's cache, the last one says more.
+    if (const auto* join = node.As<trait::Join>();
+        join != nullptr && join->axis && join->axis != axis)
+      return Dim(node.inputs[0].back(), axis);
     if (node.As<trait::Elementwise>()) return ThroughBroadcast(node, axis);
     if (const auto* product = node.As<MatMulV2>()) return ThroughProduct(node, *product, axis);
     if (const auto* conv = node.As<Conv2D>()) {
@@ -131,14 +161,8 @@ class Tracer {
   }
 
   std::optional<DimIdentity> ThroughReshape(const Node& node, int axis) {
-    const std::span<Var* const> entries = Overrides(node, "shape");
     const Var* x = node.inputs[0][0];
-    std::optional<DimIdentity> stated;
-    if (const auto numbers = NumbersOf(node, "shape")) {
-      stated = {nullptr, (*numbers)[axis].as<int64_t>()};
-    } else if (std::ssize(entries) == node.outputs[0][0]->dims.rank()) {
-      stated = Value(entries[axis]);
-    }
+    const std::optional<DimIdentity> stated = Stated(node, axis);
     if (!stated || stated->var != nullptr) return stated;
     if (stated->value == 0 && axis < x->dims.rank()) return Dim(x, axis);
     return {};
@@ -150,12 +174,24 @@ class Tracer {
 
 }  // namespace
 
+std::optional<DimIdentity> DimIdentity::Times(int64_t count) const {
+  DimIdentity product = *this;
+  int64_t& number = var == nullptr ? product.value : product.factor;
+  if (count <= 0 || count >= kHuge || number <= -kHuge || number >= kHuge) return {};
+  number *= count;
+  return product;
+}
+
 DimIdentity IdentityOf(const Uses& uses, const Var* var, int axis) {
   return Tracer(uses).Dim(var, axis);
 }
 
 std::optional<DimIdentity> IdentityOfValue(const Uses& uses, const Var* var) {
   return Tracer(uses).Value(var);
+}
+
+std::optional<DimIdentity> StatedDim(const Uses& uses, const Node& reshape, int axis) {
+  return Tracer(uses).Stated(reshape, axis);
 }
 
 }  // namespace oar::optimizer

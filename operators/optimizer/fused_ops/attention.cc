@@ -72,6 +72,7 @@ struct Attention {
   float scale = 1;
   float out_scale = 1;
   bool fills_where = true;
+  bool broadcasts = true;
   In fill;
   std::vector<int64_t> out_axes;
   trait::Samplewise samplewise;
@@ -87,6 +88,7 @@ struct Attention {
     maker.AddInput(mask, "Mask", "Bools that pick scores, once the biases are added.").Optional();
     maker.AddInput(fill, "Fill", "One number, which takes the place of those scores.").Optional();
     maker.AddAttr(fills_where, "fills_where", "The value with which Mask picks a score.");
+    maker.AddAttr(broadcasts, "broadcasts", "If false, the products are bmm's, which do not.");
     maker.AddAttr(stated_images, "images", "How many images a reshape for that mask states, or -1.")
         .OrInput("Images");
     maker.AddAttr(stated_windows, "windows", "How many windows the reshape back states, or -1.")
@@ -105,8 +107,11 @@ struct Attention {
     Dims scores = MatricesOf(BroadcastDims(BatchOf(queries), BatchOf(keys)), queries[-2], keys[-2]);
     for (const In& bias : biases) scores = BroadcastDims(scores, bias.dims());
     if (mask) scores = BroadcastDims(scores, mask.dims());
-    OAR_ENFORCE(DimsMatch(queries[-1], keys[-1]) && DimsMatch(scores[-1], values[-2]),
-                "the queries ", queries, ", keys ", keys, " and values ", values, " do not fit");
+    const bool batches_fit =
+        broadcasts || (DimsMatch(queries[0], keys[0]) && DimsMatch(scores[0], values[0]));
+    OAR_ENFORCE(
+        batches_fit && DimsMatch(queries[-1], keys[-1]) && DimsMatch(scores[-1], values[-2]),
+        "the queries ", queries, ", keys ", keys, " and values ", values, " do not fit");
     if (window_mask && scores[0] != kUnknown) CheckWindows(scores[0]);
     const Dims result =
         MatricesOf(BroadcastDims(BatchOf(scores), BatchOf(values)), scores[-2], values[-1]);

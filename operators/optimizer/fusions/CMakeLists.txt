@@ -1,6 +1,7 @@
 # Of two fusions that end in the same op, the earlier here wins.
 oar_ops(
   add_layer_norm.cc
+  folded_heads.cc # Prepares for the next.
   attention.cc
   convolve_parts.cc
   deformable_attention.cc

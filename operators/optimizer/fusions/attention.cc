@@ -77,7 +77,7 @@ Fusion Attention() {
   const Pattern bias = Any(IsFloat32);
   const Pattern second_bias = Any(IsFloat32);
   const Pattern mask = Any(IsFloat32);
-  const Pattern product = Op(MultipliesMatrices, {q, k});
+  const Pattern product = Op(MultipliesBatches, {q, k});
   const Pattern scaled = Scaled(product).Optional();
   const Pattern scores = Add(Add(scaled, bias).Optional(), second_bias).Optional();
   const Pattern grouped = Op(IsReshape, {scores});
@@ -87,11 +87,13 @@ Fusion Attention() {
   const Pattern filled = Op("where", {picks, fill, scores});
   const Pattern masked = OneOf({restored, filled, Op("where", {picks, scores, fill}), scores});
   const Pattern shares = Scaled(Op(IsSoftmaxOfRows, {masked})).Optional();
-  const Pattern weighed = Op(MultipliesRows, {shares, v});
+  const Pattern weighed = Op(MultipliesBatches, {shares, v});
   const Pattern merged = Op<trait::Transpose>({weighed}).Optional();
   return {merged, [=](Rewrite& m) {
             if (IsWeight(m[k]) || IsWeight(m[v])) return;  // These are better packed.
-            if (!m.CanAdd("oar.attention")) return;
+            const ProductOp& first = *m.node(product)->As<ProductOp>();
+            const ProductOp& second = *m.node(weighed)->As<ProductOp>();
+            if (second.transpose_x || !m.CanAdd("oar.attention")) return;
             if (m[fill] != nullptr && m[fill]->dims.rank() > m[scores]->dims.rank()) return;
             Operands op;
             if (m[mask] != nullptr && !(MasksWindows(m[scores], m[grouped], m[mask], m[restored]) &&
@@ -99,8 +101,6 @@ Fusion Attention() {
                                         op.AddFirstDim(*m.node(restored), "Windows", "windows"))) {
               return;
             }
-            const ProductOp& first = *m.node(product)->As<ProductOp>();
-            const ProductOp& second = *m.node(weighed)->As<ProductOp>();
             std::array heads{HeadsOf(m, m[q], first.transpose_x),
                              HeadsOf(m, m[k], !first.transpose_y),
                              HeadsOf(m, m[v], second.transpose_y)};
@@ -114,6 +114,7 @@ Fusion Attention() {
             op.inputs.push_back({"Mask", {m[picks]}});
             op.inputs.push_back({"Fill", {m[fill]}});
             op.attrs["fills_where"] = m[filled] != nullptr;
+            op.attrs["broadcasts"] = !Is(m.node(product), "bmm") || !Is(m.node(weighed), "bmm");
             op.attrs["scale"] = scale;
             op.attrs["out_scale"] = out_scale * second.alpha * FactorOf(m.node(shares));
             op.attrs["out_axes"] = OrderOf(m.node(merged), m.result()->dims.rank());

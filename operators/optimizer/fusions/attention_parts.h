@@ -15,7 +15,12 @@ inline bool MultipliesMatrices(const Node& node) {
          node.Input("X")->dims.rank() >= 2 && node.Input("Y")->dims.rank() >= 2;
 }
 
-// The same, with X as it is stored.
+// The same, or a bmm.
+inline bool MultipliesBatches(const Node& node) {
+  return MultipliesMatrices(node) || Is(&node, "bmm");
+}
+
+// As MultipliesMatrices, with X as it is stored.
 inline bool MultipliesRows(const Node& node) {
   return MultipliesMatrices(node) && !node.As<ProductOp>()->transpose_x;
 }

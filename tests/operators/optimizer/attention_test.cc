@@ -19,6 +19,10 @@ Variable Softmax(Network& net, const Variable& x) {
   return net.Unary("softmax", x, {{"axis", -1}});
 }
 
+Variable Bmm(Network& net, const Variable& x, const Variable& y) {
+  return net.Op("bmm", {{"X", x}, {"Y", y}});
+}
+
 // [N, tokens, C] to [N, heads, tokens, depth].
 Variable Heads(Network& net, const Variable& x, int64_t heads, int64_t depth) {
   return net.Transpose(net.Reshape(net.Linear(x, heads * depth), {0, 0, heads, depth}), kSwapHeads);
@@ -84,6 +88,58 @@ TEST(Attention, CutsHeadsFromOneTensor) {
     }
     net.Fetch(net.MatMul(Softmax(net, net.MatMul(parts[0], parts[1], true)), parts[2]));
     EXPECT_EQ(net.Compare({{2, 19, 3, 2, 8}}), Steps{kAttention});
+  }
+}
+
+TEST(Attention, TakesBmmWhichDoesNotBroadcast) {
+  Network net;
+  const Dims any{kUnknown, kUnknown, kUnknown};
+  const Variable q = net.Feed(any);
+  const Variable scores = Bmm(net, q, net.Transpose(net.Feed(any), {0, 2, 1}));
+  net.Fetch(Bmm(net, Softmax(net, scores), net.Feed(any)));
+  EXPECT_THAT(net.Compare({{6, 3, 8}, {6, 17, 8}, {6, 17, 5}}), Contains(kAttention));
+  net.ExpectRefusal({{6, 3, 8}, {1, 17, 8}, {6, 17, 5}}, "as many matrices");
+  net.ExpectRefusal({{6, 3, 8}, {6, 17, 8}, {1, 17, 5}}, "as many matrices");
+}
+
+// BART's form. In each variant but the first two, one reshape mixes up what the axes mean.
+TEST(Attention, UnfoldsHeadsFromTheBatch) {
+  enum { kScales, kMultiplies, kOtherFactor, kSwapsScores, kSwapsBatch, kCount };
+  for (int variant = 0; variant < kCount; ++variant) {
+    Network net;
+    const Variable x = net.Feed({kUnknown, kUnknown, 6});
+    const Variable more = net.Op("concat", {{"X", x}, {"X", x}}, {{"axis", 1}});
+    const auto number = [&](int value) { return net.Weight(I32({1}, {value})); };
+    const auto reshape = [&](const Variable& from, const std::vector<Variable>& dims) {
+      NameScope::Inputs inputs{{"X", from}};
+      for (const Variable& dim : dims) inputs.emplace_back("ShapeTensor", dim);
+      return net.Op("reshape2", inputs);
+    };
+    const Variable batch = net.Dim(x, 0);
+    const Variable matrices = variant == kMultiplies
+                                  ? net.Binary("mul", batch, number(2))
+                                  : net.Scale(batch, variant == kOtherFactor ? 1 : 2);
+    const auto folded = [&](const Variable& tokens) {
+      return reshape(Heads(net, tokens, 2, 4), {matrices, number(-1), number(4)});
+    };
+    const Variable k = folded(more);
+    const Variable queries = net.Dim(x, 1);
+    const Variable keys = net.Dim(k, 1);
+    std::vector<Variable> dims{batch, number(2), queries, keys};
+    if (variant == kSwapsScores) std::swap(dims[2], dims[3]);
+    if (variant == kSwapsBatch) std::swap(dims[0], dims[1]);
+    Variable scores = Bmm(net, folded(x), net.Transpose(k, {0, 2, 1}));
+    if (variant != kOtherFactor) {
+      const Variable mask = net.Feed({kUnknown, 1, 1, kUnknown});
+      scores = reshape(net.Binary("add", reshape(scores, dims), mask), {matrices, queries, keys});
+    }
+    net.Fetch(Bmm(net, Softmax(net, scores), folded(more)));
+    std::vector<Dims> shapes{{3, 5, 6}};
+    if (variant != kOtherFactor)
+      shapes.push_back({variant == kSwapsBatch ? 2 : 3, 1, 1, variant == kSwapsScores ? 5 : 10});
+    const Steps steps = net.Compare(shapes);
+    EXPECT_EQ(std::ranges::count(steps, "transpose2") == 0, variant <= kMultiplies) << variant;
+    EXPECT_EQ(std::ranges::count(steps, kAttention), variant <= kOtherFactor ? 1 : 0) << variant;
   }
 }
 
