@@ -16,6 +16,41 @@ bool OnlyCopies(const Node& node) {
   return !x->guessed || x->other_ranks.any();  // Its dtype is sure.
 }
 
+// The condition of a branch that has just one. Else null.
+const Var* ConditionOf(const Node* node) {
+  const bool is_scalar = IsBuiltIn(node) && node->type() == "conditional_block" &&
+                         NumberOf(*node, "is_scalar_condition") == Number(true);
+  return is_scalar ? node->Input("Cond") : nullptr;
+}
+
+// If a branch only gives `state` its first value, as a copy of an outer variable, that variable.
+Var* CopiedInBranch(const Uses& uses, const Node& branch, const Var* state) {
+  const auto carry = std::ranges::find(branch.carries, state, &Carry::state);
+  if (carry == branch.carries.end() || carry->initial != nullptr) return nullptr;
+  const Node* copy = uses.Writer(branch.body->results[carry - branch.carries.begin()]);
+  if (TraitOf<trait::Copy>(copy) == nullptr) return nullptr;
+  const Node* source = uses.Writer(copy->Input("X"));
+  const bool is_inner =
+      source == &branch || (source != nullptr && source->origin.block == copy->origin.block);
+  return is_inner ? nullptr : copy->Input("X");
+}
+
+// `if c: y = x; else: y = f()` becomes `y = x; if not c: y = f()`. A decoder keeps its encoder's
+// keys and values so, and the executor can then leave them where they are.
+void BypassBranches(Graph& graph) {
+  const Uses uses(graph);
+  ForEachNode(graph.main, [&uses](Node& node) {
+    const Var* condition = ConditionOf(&node);
+    const Node* negation = condition != nullptr ? uses.Writer(condition) : nullptr;
+    if (!Is(negation, "logical_not")) return;
+    for (Carry& carry : node.carries) {
+      const Node* other = carry.initial != nullptr ? uses.Writer(carry.initial) : nullptr;
+      if (ConditionOf(other) != negation->Input("X")) continue;
+      if (Var* original = CopiedInBranch(uses, *other, carry.initial)) carry.initial = original;
+    }
+  });
+}
+
 }  // namespace
 
 void BypassCopies(Graph& graph) {
@@ -33,6 +68,7 @@ void BypassCopies(Graph& graph) {
   for (Var*& result : std::span(graph.main.results).first(graph.outputs.size())) {
     if (originals[result->id] != nullptr) result = originals[result->id];
   }
+  BypassBranches(graph);
 }
 
 }  // namespace oar::optimizer

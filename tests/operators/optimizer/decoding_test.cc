@@ -129,6 +129,38 @@ TEST(Decoding, ABranchMayChooseTheNextToken) {
   EXPECT_THAT(decoder.Compare(), HasSubstr("oar.append_to_cache"));
 }
 
+// The first iteration computes "kept", and the others hand it on.
+TEST(Decoding, ABranchThatOnlyHandsOnAVariableGoes) {
+  enum { kCopies, kComputes, kIsNotTheOpposite, kCount };
+  for (int variant = 0; variant < kCount; ++variant) {
+    TestProgram program;
+    program.Feed("x", I64({2}, {-1, 2}));
+    program.Feed("n", I64({1}, {4}));
+    program.Fill("kept", {0}, 0, DataType::kInt64);
+    program.Fill("total", {2}, 0, DataType::kInt64);
+    Loop(program, "i", "n", [&] {
+      program.Op("cast", {{"X", "i"}}, {{"Out", "later"}}, {{"out_dtype", 0}});
+      program.Op("logical_not", {{"X", "later"}}, {{"Out", "first"}});
+      program.Op("logical_and", {{"X", "first"}, {"Y", "first"}}, {{"Out", "both"}});
+      program.Declare("now");
+      If(program, "later", [&] {
+        if (variant == kComputes) Add(program, "twice", "kept", "kept");
+        Assign(program, "now", variant == kComputes ? "twice" : "kept");
+      });
+      If(program, variant == kIsNotTheOpposite ? "both" : "first", [&] {
+        program.Op("abs", {{"X", "x"}}, {{"Out", "now"}});
+      });
+      Add(program, "total", "total", "now");
+      Assign(program, "kept", "now");
+    });
+    const int64_t times = variant == kComputes ? 1 + 2 + 4 + 8 : 4;
+    ExpectResults(program, {{"total", I64({2}, {times, 2 * times})}});
+    const std::string plan = Session(program.Load({.fetch = {"total"}})).DescribePlan();
+    EXPECT_EQ(plan.find("conditional_block") == plan.rfind("conditional_block"), variant == kCopies)
+        << plan;
+  }
+}
+
 TEST(Decoding, AFaultIsThatOfTheConcat) {
   Decoder decoder(2, 2, 3);
   decoder.program.feeds[1].tensor = RandomTensor({2, 2, 3, 4});
