@@ -15,6 +15,7 @@ if(nn IN_LIST OAR_FAMILIES)
     fuse_matmul.cc
     fuse_pointwise.cc
     fusion.cc
+    hoist_invariants.cc
     nn_passes.cc
     pattern.cc
     queries.cc

@@ -29,6 +29,7 @@ void AddNnPasses(Registry& registry) {
   add("share bands", optimizer::ShareBands, PlaceKind::kCpu);
   add("set precision", optimizer::SetPrecision, PlaceKind::kCpu);
   add("fuse pointwise", optimizer::FusePointwise, PlaceKind::kCuda);
+  add("hoist invariants", optimizer::HoistInvariants);
   ContentsOf(registry).Add(SamplewiseRule{optimizer::SamplewiseOf});
 }
 

@@ -25,6 +25,8 @@ void ShareBands(Graph& graph);
 void SetPrecision(Graph& graph);
 // A GPU has this in place of the CPU's passes above: each run of pointwise ops becomes one kernel.
 void FusePointwise(Graph& graph);
+// What is the same in each iteration of a loop is computed once, before it.
+void HoistInvariants(Graph& graph);
 
 // Throws std::logic_error if an op would take a variable's elements in another order than they
 // have. It follows each of the passes.

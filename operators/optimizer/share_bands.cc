@@ -13,7 +13,7 @@ const Conv2D* PackedConv(const Node& node) {
   return is_packed ? node.As<Conv2D>() : nullptr;
 }
 
-bool IsPointwise(const Conv2D& conv) {
+bool IsOneByOne(const Conv2D& conv) {
   const auto is_plain = [](const WindowAxis& axis) {
     return axis.size == 1 && axis.stride == 1 && axis.before == 0 && axis.after == 0;
   };
@@ -49,13 +49,13 @@ bool CanJoin(const Uses& uses, const Node& first_node, const Node& second_node) 
       first->layout != second->layout || !MayReadMuch(*second)) {
     return false;
   }
-  if (!IsPointwise(*first) || first->filter.dim(1) > kMostInputs ||
+  if (!IsOneByOne(*first) || first->filter.dim(1) > kMostInputs ||
       first_node.Input("Residual") != nullptr || first_node.Input("LoDSource") != nullptr) {
     return false;
   }
   if (ReadsBands(*second)) return second_node.Input("Residual") == nullptr;
   // A layer of very few outputs has a method of its own.
-  return IsPointwise(*second) && std::min(first->filter.dim(0), second->filter.dim(0)) >= 8 &&
+  return IsOneByOne(*second) && std::min(first->filter.dim(0), second->filter.dim(0)) >= 8 &&
          first->filter.numel() + second->filter.numel() <= kMostWeights;
 }
 
