@@ -17,8 +17,7 @@
 //   a column's gaps are sum max(0, 1 - 16 |b|)^2, which is about the number of its small weights.
 //
 // By Cauchy's inequality, a spread of twice the gaps makes sum |a b| at least sum |a| / 55. A
-// narrower row, or one with an input that is not finite, adds up its terms one by one. So does a
-// sparse column, whose gaps would rule out most rows for its whole panel.
+// narrower row, or one with an input that is not finite, adds up its terms one by one.
 #include "platform/simd.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -29,7 +28,6 @@
 
 #include <algorithm>
 #include <array>
-#include <cstring>
 #include <limits>
 #include <utility>
 
@@ -131,21 +129,15 @@ void ScaleRows(const Patches& a, const Region& block, const float* factors, int6
   }
 }
 
-// One slice of one column of the weights, and then zeros up to a whole vector.
-struct alignas(64) Column {
-  float terms[kMostDepth + 16];
-};
-
 // One slice of one panel.
 struct Weights {
-  Weights WithoutNext() const { return {packed, depth, pairs, scales, guard, sparse, {}}; }
+  Weights WithoutNext() const { return {packed, depth, pairs, scales, least_spread, {}}; }
 
   const float* packed;
   int64_t depth;
   const float* pairs;
   const float* scales;
-  Guard guard;
-  const Column* sparse;         // Those that the guard lists.
+  float least_spread;
   std::span<const float> next;  // To fetch meanwhile.
 };
 
@@ -218,47 +210,6 @@ HWY_INLINE void AddStep(Tile<kRows, kVectors>& tile, const float* a, const float
   }
 }
 
-void CopySparseColumns(const Weights& b, int64_t width, Column* columns) {
-  for (int j = 0; j < b.guard.sparse_count; ++j) {
-    const float* const column = b.packed + b.guard.sparse[j];
-    for (int64_t k = 0; k < b.depth; ++k) columns[j].terms[k] = column[k * width];
-    Store(Splat(0), columns[j].terms + b.depth);
-  }
-}
-
-// Their plain sums, for which the lanes run along the terms.
-template <int kRows>
-HWY_NOINLINE void SumSparseColumns(const Row* rows, const Weights& b,
-                                   float (&sums)[kMostSparseColumns][kRows]) {
-  for (int j = 0; j < b.guard.sparse_count; ++j) {
-    Vec parts[kRows];
-    OAR_UNROLL
-    for (Vec& part : parts) part = Splat(0);
-    for (int64_t k = 0; k < b.depth; k += kLanes) {
-      const Vec weights = Load(b.sparse[j].terms + k);
-      OAR_UNROLL
-      for (int r = 0; r < kRows; ++r)
-        parts[r] = hn::MulAdd(Load(rows[r].terms + k), weights, parts[r]);
-    }
-    OAR_UNROLL
-    for (int r = 0; r < kRows; ++r) sums[j][r] = SumOf(parts[r]);
-  }
-}
-
-// Overwrites one packed column of a tile.
-template <int kRows, int kVectors>
-HWY_INLINE void SetColumn(Tile<kRows, kVectors>& tile, int64_t column, const float (&sums)[kRows]) {
-  OAR_UNROLL
-  for (int v = 0; v < kVectors; ++v) {
-    const auto lane = hn::Eq(hn::Iota(Floats(), v * kLanes), Splat(static_cast<float>(column)));
-    OAR_UNROLL
-    for (int r = 0; r < kRows; ++r) {
-      Vec& sum = tile.sums[r * kVectors + v];
-      sum = hn::IfThenElse(lane, Splat(sums[r]), sum);
-    }
-  }
-}
-
 // Undoes the scaling, and applies the epilogue.
 template <int kRows, int kVectors>
 HWY_INLINE void FinishTile(Tile<kRows, kVectors>& tile, const Row* rows, const Weights& b,
@@ -303,7 +254,7 @@ HWY_NOINLINE void MultiplyTiles(const Row* rows, int64_t count, const Weights& b
   for (; count >= kRows; count -= kRows, rows += kRows, at += kRows * to.ldc) {
     int narrow = 0;
     OAR_UNROLL
-    for (int r = 0; r < kRows; ++r) narrow += rows[r].spread < b.guard.least_spread ? 1 : 0;
+    for (int r = 0; r < kRows; ++r) narrow += rows[r].spread < b.least_spread ? 1 : 0;
     if (HWY_UNLIKELY(narrow > 0)) {
       // A tile of both kinds is divided, so that no row's bits depend on its neighbours.
       if (narrow == kRows) {
@@ -313,8 +264,6 @@ HWY_NOINLINE void MultiplyTiles(const Row* rows, int64_t count, const Weights& b
       }
       continue;
     }
-    float sparse_sums[kMostSparseColumns][kRows];
-    if (HWY_UNLIKELY(b.guard.sparse_count > 0)) SumSparseColumns(rows, b, sparse_sums);
     Tile<kRows, kVectors> tile;
     tile.PrefetchFinish(to, at);
     OAR_UNROLL
@@ -335,8 +284,6 @@ HWY_NOINLINE void MultiplyTiles(const Row* rows, int64_t count, const Weights& b
     const int64_t left = b.depth % kStepDepth;
     if (left >= 2) AddPair(tile, a, weights);
     if (left % 2 == 1) AddTerm(tile, a + left - 1, weights + (left - 1) * kWidth);
-    for (int j = 0; j < b.guard.sparse_count; ++j)
-      SetColumn(tile, b.guard.sparse[j], sparse_sums[j]);
     FinishTile(tile, rows, b, to, at);
   }
   if constexpr (kRows > 1) {
@@ -354,26 +301,21 @@ void MultiplyPairedBlock(const PanelProduct& product, const PackedMatrix& b, con
   Row* const rows = static_cast<Row*>(product.working_memory);
   const int64_t step = SliceDepth(b.rows());
   PanelProduct slice = product;
-  Column sparse[kMostSparseColumns];
   const size_t share = upcoming.size() / (block.end_panel - block.first_panel);
   for (int64_t k = 0; k < b.rows(); k += step) {
     const int64_t depth = std::min(step, b.rows() - k);
     ScaleRows<kStepDepth>(product.a, block, balance, k, depth, rows);
     slice.epilogue = SliceEpilogue(product.epilogue, product.c, k == 0, k + depth == b.rows());
-    const float* const of_slice = balance + BalanceOfSlice(b.rows(), panels, k / step);
     for (int64_t i = block.first_panel; i < block.end_panel; ++i) {
       const Panel panel = panels[i];
-      const float* const pairs = of_slice + panel.column;
-      Weights weights{RowsOf(b, panel, k),
-                      depth,
-                      pairs,
-                      pairs + panels.packed_columns(),
-                      {},
-                      sparse,
-                      IsLarge(b) ? RowsAfter(b, block, i, k, depth)
-                                 : upcoming.subspan((i - block.first_panel) * share, share)};
-      std::memcpy(&weights.guard, of_slice + GuardOfPanel(panels, i), sizeof(Guard));
-      CopySparseColumns(weights, panel.packed_width, sparse);
+      const float* pairs = balance + BalanceOfSlice(b.rows(), panels, k / step) + panel.column;
+      const Weights weights{RowsOf(b, panel, k),
+                            depth,
+                            pairs,
+                            pairs + panels.packed_columns(),
+                            pairs[2 * panels.packed_columns()],
+                            IsLarge(b) ? RowsAfter(b, block, i, k, depth)
+                                       : upcoming.subspan((i - block.first_panel) * share, share)};
       const auto multiply =
           panel.width > 2 * kLanes ? MultiplyTiles<kStepDepth, 3> : MultiplyTiles<kStepDepth, 2>;
       multiply(rows, block.end - block.begin, weights, Target(slice, panel, block.begin, block.end),

@@ -10,9 +10,7 @@
 #include <hwy/highway.h>
 
 #include <algorithm>
-#include <cstring>
 #include <limits>
-#include <span>
 
 #include "operators/kernels/cpu/float_kernel.h"
 #include "operators/kernels/cpu/vector_math-inl.h"
@@ -31,27 +29,12 @@ inline int64_t SliceDepth(int64_t rows) {
   return EvenShare(rows, kMostDepth, StepDepth() * kLanes);
 }
 
-// Summing more columns of a panel apart would cost as much as pairing the others saves.
-inline constexpr int64_t kMostSparseColumns = 7;
-
-// Which rows and columns of one slice of one panel may be paired.
-struct Guard {
-  float least_spread;  // Of a row.
-  uint8_t sparse_count;
-  uint8_t sparse[kMostSparseColumns];  // Packed columns, counted from the panel's first.
-};
-
 // The weights are the float kernel's panels, scaled, and then their balance. That is a factor for
-// each input, its inverse, and then for each slice the packed columns' sums of b0 b1, the factors
-// that undo their scaling, and the panels' guards.
+// each input, its inverse, and then for each slice three rows of packed columns: the sums of b0 b1,
+// the factors that undo the scaling, and at each panel's first column the least spread that a row
+// needs to be paired with it.
 inline int64_t BalanceOfSlice(int64_t rows, const Panels& panels, int64_t slice) {
-  const int64_t guards = WholeCacheLines(panels.size() * int64_t{sizeof(Guard) / sizeof(float)});
-  return 2 * WholeCacheLines(rows + kLanes) + slice * (2 * panels.packed_columns() + guards);
-}
-
-// Counts from the start of a slice's balance.
-inline int64_t GuardOfPanel(const Panels& panels, int64_t panel) {
-  return 2 * panels.packed_columns() + panel * int64_t{sizeof(Guard) / sizeof(float)};
+  return 2 * WholeCacheLines(rows + kLanes) + 3 * slice * panels.packed_columns();
 }
 
 inline int64_t BalanceSize(int64_t rows, const Panels& panels) {
@@ -122,22 +105,21 @@ struct Columns {
 
   // Sets the scales, and returns the sum of the columns' densities: the squared mean size over the
   // mean square. That is 1 if all weights are of one size, and 0.64 for a bell curve. It is NaN if
-  // a column is not finite. One that is too small to be measured stays as it is, and so is all
-  // gaps.
+  // a column is not finite, or is too small beside the others to be measured.
   float Measure() const {
     Norms norms{Splat(0), Splat(0)};
     for (int64_t k = 0; k < depth; ++k) norms.Add(Read(k));
     const Vec sizes = norms.sizes;
-    const auto is_tiny =
-        hn::And(hn::Gt(sizes, Splat(0)), hn::Lt(norms.squares, Splat(kLeastSquares)));
-    const Vec squares = hn::IfThenZeroElse(is_tiny, norms.squares);
-    Store(hn::IfThenElse(is_tiny, Splat(1), SizeOf(squares, depth)), scales);
+    const Vec squares = norms.squares;
+    Store(SizeOf(squares, depth), scales);
+    const auto is_lost = hn::And(hn::Gt(sizes, Splat(0)), hn::Lt(squares, Splat(kLeastSquares)));
+    if (!hn::AllFalse(Floats(), is_lost)) return std::numeric_limits<float>::quiet_NaN();
     return SumOf(hn::Mul(hn::Mul(sizes, sizes), InverseOrZero(squares)));
   }
 
-  // Of the scaled columns. A column or a row of nothing but zeros gives exact zeros, and does not
-  // count.
-  Vec Gaps() const {
+  // The most that one of the scaled columns has. A column or a row of nothing but zeros gives exact
+  // zeros, and does not count.
+  float Gaps() const {
     Vec gaps = Splat(0);
     for (int64_t k = 0; k < depth; ++k) {
       if (inverses[k] == 0) continue;
@@ -145,12 +127,15 @@ struct Columns {
       const Vec gap = hn::Max(hn::NegMulAdd(size, Splat(16), Splat(1)), Splat(0));
       gaps = hn::MulAdd(gap, gap, gaps);
     }
-    return hn::IfThenZeroElse(hn::Eq(Load(scales), Splat(0)), gaps);
+    gaps = hn::IfThenZeroElse(hn::Eq(Load(scales), Splat(0)), gaps);
+    return hn::GetLane(hn::MaxOfLanes(Floats(), gaps));
   }
 
   void Scale() const {
     const Vec inverse = InverseOrZero(Load(scales));
     for (int64_t k = 0; k < depth; ++k) Store(hn::Mul(Read(k), inverse), weights + k * stride);
+    // A very narrow row has small terms beside the sum of b0 b1, whatever weights they meet.
+    *least_spread = std::max({*least_spread, 2 * Gaps(), static_cast<float>(depth) / 32});
     Vec sum = Splat(0);
     for (int64_t k = 0, step = StepDepth(); k + 1 < depth; k += step) {
       sum = hn::MulAdd(Load(weights + k * stride), Load(weights + (k + 1) * stride), sum);
@@ -164,24 +149,8 @@ struct Columns {
   const float* inverses;  // Of the rows' factors.
   float* pairs;
   float* scales;
+  float* least_spread;  // The panel's.
 };
-
-// For a panel whose columns have these gaps.
-inline Guard GuardFor(std::span<const float> gaps, int64_t depth) {
-  const auto terms = static_cast<float>(depth);
-  const auto is_sparse = [terms](float each) { return each > terms / 8; };
-  const bool has_few = std::ranges::count_if(gaps, is_sparse) <= kMostSparseColumns;
-  // A very narrow row has small terms beside the sum of b0 b1, whatever weights they meet.
-  Guard guard{terms / 32, 0, {}};
-  for (size_t j = 0; j < gaps.size(); ++j) {
-    if (has_few && is_sparse(gaps[j])) {
-      guard.sparse[guard.sparse_count++] = static_cast<uint8_t>(j);
-    } else {
-      guard.least_spread = std::max(guard.least_spread, 2 * gaps[j]);
-    }
-  }
-  return guard;
-}
 
 // Declines weights that are sparse, not finite, or too narrow.
 inline bool PackPaired(const StoredMatrix& stored, const Panels& panels, void* memory) {
@@ -202,30 +171,24 @@ inline bool PackPaired(const StoredMatrix& stored, const Panels& panels, void* m
     if (k % (2 * StepDepth()) == 0) factors[k] = -factors[k];
     inverses[k] = factors[k] != 0 ? 1 / factors[k] : 0;
   }
-  double dense = 0;
-  for (int64_t i = 0; i < panels.size(); ++i) {
-    const Panel panel = panels[i];
-    for (int64_t k = 0; k < rows; k += step) {
-      const int64_t depth = std::min(step, rows - k);
-      float* const balance = factors + BalanceOfSlice(rows, panels, k / step);
-      float gaps[kFloatPanelVectors * kLanes];
-      for (int64_t j = 0; j < panel.packed_width; j += kLanes) {
-        float* const pairs = balance + panel.column + j;
-        const Columns some{packed + panel.column * rows + k * panel.packed_width + j,
-                           panel.packed_width,
-                           depth,
-                           &inverses[k],
-                           pairs,
-                           pairs + panels.packed_columns()};
-        dense += some.Measure();
-        some.Scale();
-        Store(some.Gaps(), gaps + j);
+  const auto for_each = [&](const auto& body) {
+    for (int64_t i = 0; i < panels.size(); ++i) {
+      const Panel panel = panels[i];
+      for (int64_t k = 0; k < rows; k += step) {
+        for (int64_t j = 0; j < panel.packed_width; j += kLanes) {
+          float* pairs = factors + BalanceOfSlice(rows, panels, k / step) + panel.column + j;
+          body(Columns{packed + panel.column * rows + k * panel.packed_width + j,
+                       panel.packed_width, std::min(step, rows - k), &inverses[k], pairs,
+                       pairs + panels.packed_columns(), pairs - j + 2 * panels.packed_columns()});
+        }
       }
-      const Guard guard = GuardFor(std::span(gaps).first(panel.packed_width), depth);
-      std::memcpy(balance + GuardOfPanel(panels, i), &guard, sizeof guard);
     }
-  }
-  return dense > 0.25 * static_cast<double>(rows * panels.packed_columns());
+  };
+  double dense = 0;
+  for_each([&](const Columns& some) { dense += some.Measure(); });
+  if (!(dense > 0.25 * static_cast<double>(rows * panels.packed_columns()))) return false;
+  for_each([](const Columns& some) { some.Scale(); });
+  return true;
 }
 
 inline int64_t PairedBytes(const StoredMatrix& stored, const Panels& panels) {

@@ -290,48 +290,6 @@ TEST_P(GemmTest, PairingLosesNoDigitsToOutlyingWeights) {
   }
 }
 
-// Training leaves some columns with one weight of any size, and some with none.
-void MakeSparse(const Array& b, int64_t columns, int64_t column) {
-  for (int64_t k = 0; k < b.size() / columns; ++k) {
-    if (column % 3 == 0 || k != column) b[k * columns + column] *= k % 2 == 0 ? 1e-20F : 1e-27F;
-  }
-}
-
-TEST_P(GemmTest, PairingLosesNoDigitsInSparseColumns) {
-  constexpr int64_t kColumns = 141;
-  for (const int64_t depth : {150, 1001}) {
-    for (const int64_t every : {5, 7, 23}) {
-      const Array a(23 * depth);
-      const Array b(depth * kColumns);
-      for (int64_t j = kColumns - 1; j >= 0; j -= every) {
-        MakeSparse(b, kColumns, j);
-        for (int64_t i = 0; i < 23; i += 2) a[i * depth + j] = 0;
-      }
-      a[9 * depth + 1] = 1e6F;  // This row is not paired.
-      ASSERT_FALSE(IsPlain(PackedMatrix(device_, {b.data(), depth, kColumns, kColumns}, kPairing)));
-      ExpectPairedLikeAPlainSum(device_, a, b, depth);
-    }
-  }
-}
-
-// Pairing shows only in how it rounds.
-TEST_P(GemmTest, ASparseColumnLeavesItsNeighbourPaired) {
-  constexpr int64_t kSize = 96;
-  const Array a(kSize * kSize);
-  const Array b(kSize * kSize);
-  MakeSparse(b, kSize, 1);
-  const StoredMatrix stored{b.data(), kSize, kSize, kSize};
-  const Array plain(kSize * kSize);
-  const Array paired(kSize * kSize);
-  Gemm(device_, kSize, a.data(), kSize, PackedMatrix(device_, stored, kPlainKernel), plain.data(),
-       kSize);
-  Gemm(device_, kSize, a.data(), kSize, PackedMatrix(device_, stored, kPairing), paired.data(),
-       kSize);
-  int64_t differences = 0;
-  for (int64_t i = 0; i < plain.size(); i += kSize) differences += plain[i] != paired[i] ? 1 : 0;
-  EXPECT_GT(differences, kSize / 2);
-}
-
 TEST_P(GemmTest, PairingDeclinesWeightsThatAreSparseOrNotFinite) {
   const Array b(64 * 64);
   const StoredMatrix stored{b.data(), 64, 64, 64};
