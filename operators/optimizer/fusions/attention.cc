@@ -94,6 +94,8 @@ Fusion Attention() {
             const ProductOp& first = *m.node(product)->As<ProductOp>();
             const ProductOp& second = *m.node(weighed)->As<ProductOp>();
             if (second.transpose_x || !m.CanAdd("oar.attention")) return;
+            const bool broadcasts = !Is(m.node(product), "bmm");
+            if (broadcasts == Is(m.node(weighed), "bmm")) return;  // One rule holds for both.
             if (m[fill] != nullptr && m[fill]->dims.rank() > m[scores]->dims.rank()) return;
             Operands op;
             if (m[mask] != nullptr && !(MasksWindows(m[scores], m[grouped], m[mask], m[restored]) &&
@@ -114,7 +116,7 @@ Fusion Attention() {
             op.inputs.push_back({"Mask", {m[picks]}});
             op.inputs.push_back({"Fill", {m[fill]}});
             op.attrs["fills_where"] = m[filled] != nullptr;
-            op.attrs["broadcasts"] = !Is(m.node(product), "bmm") || !Is(m.node(weighed), "bmm");
+            op.attrs["broadcasts"] = broadcasts;
             op.attrs["scale"] = scale;
             op.attrs["out_scale"] = out_scale * second.alpha * FactorOf(m.node(shares));
             op.attrs["out_axes"] = OrderOf(m.node(merged), m.result()->dims.rank());

@@ -8,14 +8,14 @@
 namespace oar::optimizer {
 namespace {
 
-// Whether the reshape is sure to give these dims. They must make as many elements as it reads.
-bool Gives(const Uses& uses, const Node& reshape, const std::vector<DimIdentity>& dims) {
+// Whether the reshape is sure to give these dims. Its -1 counts only if the caller knows that they
+// make as many elements as it reads.
+bool Gives(const Uses& uses, const Node& reshape, const std::vector<DimIdentity>& dims,
+           bool same_numel = true) {
   if (reshape.Output("Out")->dims.rank() != std::ssize(dims)) return false;
   for (int axis = 0; axis < std::ssize(dims); ++axis) {
-    if (StatedDim(uses, reshape, axis) != DimIdentity{nullptr, -1} &&
-        IdentityOf(uses, reshape.Output("Out"), axis) != dims[axis]) {
-      return false;
-    }
+    if (same_numel && StatedDim(uses, reshape, axis) == DimIdentity{nullptr, -1}) continue;
+    if (IdentityOf(uses, reshape.Output("Out"), axis) != dims[axis]) return false;
   }
   return true;
 }
@@ -68,10 +68,11 @@ Fusion UnfoldHeads() {
         if (!matrices || !only_folds(q) || !only_folds(k) || !only_folds(v)) return;
         const DimIdentity queries = dim(q.heads, 2);
         const DimIdentity keys = dim(k.folded, 1);
+        // A mask that is larger than the scores would add elements.
         if (m[mask] != nullptr &&
             (m[mask]->dims.rank() > 4 ||
              !Gives(m.uses(), *m.node(unfolded), {batch, heads, queries, keys}) ||
-             !Gives(m.uses(), *m.node(masked), {*matrices, queries, keys}))) {
+             !Gives(m.uses(), *m.node(masked), {*matrices, queries, keys}, /*same_numel=*/false))) {
           return;
         }
         Var* x = m.Add("matmul", {{"X", {m[q.heads]}}, {"Y", {m[k.heads]}}},

@@ -102,6 +102,16 @@ TEST(Attention, TakesBmmWhichDoesNotBroadcast) {
   net.ExpectRefusal({{6, 3, 8}, {6, 17, 8}, {1, 17, 5}}, "as many matrices");
 }
 
+TEST(Attention, ABmmDoesNotBroadcastBesideAMatmul) {
+  Network net;
+  const Dims any{kUnknown, kUnknown, kUnknown};
+  const Variable q = net.Feed(any);
+  const Variable shares = Softmax(net, Bmm(net, q, net.Feed(any)));
+  net.Fetch(net.Op("matmul_v2", {{"X", shares}, {"Y", net.Feed(any)}}));
+  net.Compare({{6, 3, 8}, {6, 8, 17}, {1, 17, 5}});
+  net.ExpectRefusal({{6, 3, 8}, {1, 8, 17}, {6, 17, 5}}, "as many matrices");
+}
+
 // BART's form. In each variant but the first two, one reshape mixes up what the axes mean.
 TEST(Attention, UnfoldsHeadsFromTheBatch) {
   enum { kScales, kMultiplies, kOtherFactor, kSwapsScores, kSwapsBatch, kCount };
@@ -141,6 +151,20 @@ TEST(Attention, UnfoldsHeadsFromTheBatch) {
     EXPECT_EQ(std::ranges::count(steps, "transpose2") == 0, variant <= kMultiplies) << variant;
     EXPECT_EQ(std::ranges::count(steps, kAttention), variant <= kOtherFactor ? 1 : 0) << variant;
   }
+}
+
+// The mask makes three samples of one, and the -1 after it then takes those for more queries.
+TEST(Attention, KeepsHeadsFoldedIfAMaskMayEnlargeTheScores) {
+  Network net;
+  const Variable x = net.Feed({1, 5, 6});
+  const auto folded = [&] { return net.Reshape(Heads(net, x, 2, 4), {2, 5, 4}); };
+  const Variable q = folded();
+  const Variable scores =
+      net.Reshape(Bmm(net, q, net.Transpose(folded(), {0, 2, 1})), {1, 2, 5, 5});
+  const Variable masked = net.Binary("add", scores, net.Feed({kUnknown, 1, 1, 5}));
+  const Variable shares = Softmax(net, net.Reshape(masked, {2, -1, 5}));
+  net.Fetch(Bmm(net, shares, folded()));
+  net.Compare({{1, 5, 6}, {3, 1, 1, 5}});
 }
 
 TEST(Attention, MasksShiftedWindows) {
